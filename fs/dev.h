@@ -1,0 +1,10 @@
+/* Character devices, all of them the sentry's own, and the /dev that holds them. */
+#pragma once
+
+#include "fs/vfs.h"
+
+/* The open op of every S_IFCHR and S_IFBLK inode; -ENXIO for a number that has no driver. */
+MUST_USE int device_open(struct inode *inode, struct file *file);
+
+/* Mounts and fills /dev, /dev/pts and /dev/shm. The folder /dev must exist. */
+MUST_USE int dev_mount(const struct fs_context *fs);

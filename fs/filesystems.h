@@ -1,0 +1,33 @@
+/* The file systems that hold guests' files. Each constructor returns a reference to a root inode. */
+#pragma once
+
+#include "fs/file.h"
+
+/* The sandbox's disk limit, which tmp and overlay file systems share. Unlimited until it is set. */
+extern struct page_quota disk_quota;
+
+/* `root` gives the root folder's mode and owner. */
+MUST_USE int tmpfs_new(const struct inode_spec *root, struct inode **out);
+
+/* A folder or a single regular file of the host. */
+struct host_tree {
+	int fd; /* taken, even on failure; may be O_PATH for a folder */
+	uint32_t index; /* for hostchange.h */
+	/* Where it is mounted, which hidden paths are matched against; NULL hides nothing. */
+	const char *guest_path;
+	/* Files that this host user and group own appear as the guest's, and the other way round. */
+	uint32_t host_uid, host_gid, guest_uid, guest_gid;
+};
+
+/* Copy-on-write: the host tree is only ever read, and changes stay in memory. */
+MUST_USE int overlayfs_new(const struct host_tree *tree, struct inode **out);
+/* Shared: changes go to the host, and the host's changes show. */
+MUST_USE int hostfs_new(const struct host_tree *tree, bool read_only, struct inode **out);
+
+/* Makes host entries absent from the guest's view, with all below them, or brings them back.
+ * A pattern that starts with '/' is a guest path; any other matches the end of one. `*` and `?`
+ * stay within a component. The last rule that matches decides. Add rules before any lookup. */
+MUST_USE int hidden_add(const char *pattern, bool hide);
+
+/* As memfd_create(). */
+MUST_USE int memfd_new(const char *name, uint32_t flags, struct file **out);

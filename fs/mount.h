@@ -1,0 +1,14 @@
+/* The tree of mounts. A file system is mounted by its root inode, which may be a single file.
+ * These calls check no permission. `flags` are MOUNT_*; `source` is what /proc/mounts shows. */
+#pragma once
+
+#include "fs/path.h"
+#include "platform/base/text.h"
+
+MUST_USE int mount_root(struct inode *root, const char *source, uint32_t flags, struct path *out);
+MUST_USE int mount_attach(const struct path *at, struct inode *root, const char *source, uint32_t flags);
+MUST_USE int mount_bind(const struct path *at, const struct path *from, uint32_t flags);
+
+/* The mounts below `root`, as /proc/PID/mountinfo if `info` is set, else as /proc/PID/mounts. */
+void mounts_describe(const struct path *root, bool info, struct text *out);
+uint32_t mount_id(const struct mount *mount);

@@ -1,0 +1,42 @@
+/* Path lookup and the operations on names, checked against the current caller.
+ * Names are terminated strings in sentry memory. `start` is where a relative name begins;
+ * NULL means the working folder. */
+#pragma once
+
+#include "fs/file.h"
+
+/* What CLONE_FS shares. */
+struct fs_context {
+	struct ref ref;
+	struct path root, cwd;
+	uint32_t umask;
+};
+
+/* The working folder starts at `root`. */
+MUST_USE struct fs_context *fs_context_new(const struct path *root);
+MUST_USE struct fs_context *fs_context_copy(const struct fs_context *fs);
+struct fs_context *fs_context_ref(struct fs_context *fs);
+void fs_context_unref(struct fs_context *fs);
+DEFINE_AUTO(fs_context, fs_context_unref)
+
+enum {
+	LOOKUP_FOLLOW = 1, /* a symlink in the last place */
+	LOOKUP_DIRECTORY = 2,
+	LOOKUP_EMPTY = 4, /* "" names `start` */
+};
+
+MUST_USE int vfs_lookup(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,
+			struct path *out);
+
+/* An open flag of our own: check for execute permission on a regular file, not for read. */
+#define OPEN_EXEC 0x40000000u
+
+/* As openat(). May sleep. */
+MUST_USE int vfs_open(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,
+		      uint32_t mode, struct file **out);
+MUST_USE int vfs_open_path(const struct path *path, uint32_t flags, struct file **out);
+
+/* As mkdirat(), mknodat() and symlinkat(); `mode` has the type. `out` may be NULL. */
+MUST_USE int vfs_make(const struct fs_context *fs, const struct path *start, const char *name, uint32_t mode,
+		      uint64_t rdev, const char *target, struct path *out);
+MUST_USE int vfs_chdir(struct fs_context *fs, const struct path *path);

@@ -1,0 +1,45 @@
+/* The caller context: how fs/ and net/ learn who is calling, sleep and raise signals without
+ * knowing what a task is. Each task embeds one. */
+#pragma once
+
+#include "platform/base/clock.h"
+#include "platform/base/cred.h"
+
+struct caller {
+	struct cred *cred; /* owns a reference */
+	/* Kept up to date by the signal code, which then calls caller_wake(). */
+	bool interrupted; /* a signal, a stop or a kill awaits the end of the call */
+	bool killed;
+	/* Private to wait.c and lock.c. */
+	uint32_t state;
+};
+
+/* The caller that this thread serves. In a timer or host event it is the kernel's own,
+ * which must not sleep. */
+extern __thread struct caller *current;
+
+/* Sleeps until woken (0), interrupted (-ERESTARTSYS) or past `deadline` on the monotonic clock
+ * (-ETIMEDOUT). A wake-up wins over the other two. */
+MUST_USE int caller_sleep(nanos deadline);
+/* The same, but only a kill interrupts it. */
+MUST_USE int caller_sleep_killable(nanos deadline);
+/* Ends a sleep. Does nothing to a caller that is not asleep. */
+void caller_wake(struct caller *caller);
+
+struct caller_ids {
+	int32_t pid, tid, pgid, sid;
+};
+
+/* Upcalls to the sentry. None sleeps. The first five concern the current caller. */
+struct caller_ops {
+	struct caller_ids (*ids)(void);
+	uint64_t (*limit)(int resource); /* the soft RLIMIT_* value */
+	void (*raise)(int signo); /* as for SIGPIPE and SIGXFSZ */
+	bool (*blocks_or_ignores)(int signo);
+	bool (*group_is_orphaned)(void);
+	void (*signal_process)(int32_t pid, int signo); /* from the kernel: no permission check */
+	void (*signal_group)(int32_t pgid, int signo);
+	int32_t (*session_of_group)(int32_t pgid); /* -ESRCH if there is no such group */
+};
+
+extern const struct caller_ops *caller_ops;

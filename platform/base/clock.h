@@ -1,0 +1,21 @@
+/* The sandbox's clocks, in nanoseconds. Call them with the kernel lock held. */
+#pragma once
+
+#include "platform/base/base.h"
+
+typedef int64_t nanos;
+
+#define MICROSECOND ((nanos)1000)
+#define MILLISECOND ((nanos)1000000)
+#define SECOND ((nanos)1000000000)
+#define FOREVER INT64_MAX
+
+nanos clock_monotonic(void);
+nanos clock_realtime(void);
+
+/* The monotonic time after `duration`, which is not negative. Saturates at FOREVER. */
+static inline nanos deadline_after(nanos duration)
+{
+	nanos deadline;
+	return __builtin_add_overflow(clock_monotonic(), duration, &deadline) ? FOREVER : deadline;
+}

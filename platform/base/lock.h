@@ -1,0 +1,19 @@
+/* The kernel lock. All sentry code runs with it held, and so needs no other lock.
+ * It is dropped only by calls whose comment says that they sleep or block. Across one of those,
+ * hold references to what you use and check your conditions again. */
+#pragma once
+
+#include "platform/base/base.h"
+
+void kernel_lock(void);
+/* Also carries out the wake-ups that were made while it was held. */
+void kernel_unlock(void);
+
+/* Evaluates a host call that may block with the lock dropped. */
+#define UNLOCKED(call)                          \
+	({                                      \
+		kernel_unlock();                \
+		__auto_type unlocked_ = (call); \
+		kernel_lock();                  \
+		unlocked_;                      \
+	})

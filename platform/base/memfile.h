@@ -1,0 +1,31 @@
+/* The memory file: one memfd that holds every guest page and every changed file's data.
+ * A frame is a page of it, with a reference count. Frames in use are charged. */
+#pragma once
+
+#include "platform/base/base.h"
+
+/* Frame 0 is never handed out, so it means "none". */
+typedef uint32_t frame_t;
+
+extern int memfile_fd;
+extern uint8_t *memfile_base;
+
+/* Sized from the charge limit, so set that first. */
+MUST_USE int memfile_init(void);
+
+/* Consecutive frames, each with one reference: at least one and at most `*count`, which is set to
+ * how many. Returns the first, or 0 at the limit. Without `zero` they hold stale guest data. */
+MUST_USE frame_t frames_new(uint32_t *count, bool zero);
+void frames_ref(frame_t first, uint32_t count);
+void frames_unref(frame_t first, uint32_t count);
+uint32_t frame_refs(frame_t frame);
+
+static inline uint8_t *frame_bytes(frame_t frame)
+{
+	return memfile_base + ((uint64_t)frame << PAGE_BITS);
+}
+
+static inline frame_t frame_of(const void *bytes)
+{
+	return (frame_t)(((const uint8_t *)bytes - memfile_base) >> PAGE_BITS);
+}

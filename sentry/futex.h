@@ -1,0 +1,16 @@
+/* Futexes, as a task's life cycle needs them. */
+#pragma once
+
+#include "platform/base/base.h"
+
+struct task;
+
+/* Zeroed for a new task. */
+struct task_futexes {
+	uint64_t robust_list;
+	uint64_t clear_tid; /* from CLONE_CHILD_CLEARTID or set_tid_address */
+};
+
+/* The task leaves its address space, by exit or exec: releases its robust futexes, clears and wakes
+ * `clear_tid`, and forgets both. Does not sleep. */
+void futex_leave_mm(struct task *task);

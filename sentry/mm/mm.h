@@ -1,0 +1,106 @@
+/* Guest address spaces. Addresses and lengths come from the guest.
+ * Changes are made in the sentry's own tables at once and reach the platform at mm_sync(), so
+ * nothing here sleeps or drops the kernel lock unless its comment says so. */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "fs/file.h"
+#include "platform/platform.h"
+
+#define MM_AUXV_WORDS 48
+
+/* What exec records about a program, for brk and /proc. */
+struct mm_image {
+	struct file *exe; /* set by mm_new(); writes to it are denied */
+	uint64_t code_start, code_end, data_start, data_end;
+	uint64_t brk_start, stack_start;
+	uint64_t arg_start, arg_end, env_start, env_end;
+	uint64_t auxv[MM_AUXV_WORDS];
+	bool dumpable;
+};
+
+/* Where exec puts things. Random, but the same for every program in one sandbox. */
+struct mm_layout {
+	uint64_t stack_top, mmap_top, pie_base, brk_gap;
+};
+const struct mm_layout *mm_layout(void);
+
+struct mm;
+
+/* An empty space for a program; -ETXTBSY if `exe` is open for writing. May block. */
+MUST_USE int mm_new(struct file *exe, struct mm **out);
+/* Blocks. */
+MUST_USE int mm_fork(struct mm *parent, struct mm **out);
+struct mm *mm_ref(struct mm *mm);
+void mm_unref(struct mm *mm);
+DEFINE_AUTO(mm, mm_unref)
+
+struct mm_image *mm_image(struct mm *mm);
+
+/* Moves a task's context in or out. Leave before dropping the reference. */
+void mm_enter(struct mm *mm, struct context *context);
+void mm_leave(struct mm *mm, struct context *context);
+/* How many contexts are in it. */
+uint32_t mm_users(const struct mm *mm);
+
+/* Call before each run of a context. Blocks if there are changes that the guest must see. */
+void mm_sync(struct mm *mm);
+
+/* Serves a STOP_PAGE_FAULT of the current task. Returns true to run on. Otherwise it has set
+ * the signal and code in `stop`. May sleep, and may kill a process to find memory. */
+MUST_USE bool mm_fault(struct mm *mm, struct regs *regs, struct stop *stop);
+
+struct map_request {
+	uint64_t addr, length;
+	int prot;
+	uint32_t flags; /* MAP_* */
+	struct file *file; /* or `pages`, or neither for anonymous memory */
+	struct pageset *pages; /* the sentry's own; a shared mapping of them is never writable */
+	uint64_t offset;
+	const char *label; /* a static string such as "[stack]", or NULL */
+};
+
+/* As the system calls. mm_map() returns the address. */
+MUST_USE int64_t mm_map(struct mm *mm, const struct map_request *request);
+MUST_USE int mm_unmap(struct mm *mm, uint64_t addr, uint64_t length);
+MUST_USE int mm_protect(struct mm *mm, uint64_t addr, uint64_t length, int prot);
+
+/* All of `length` bytes, or -EFAULT. */
+MUST_USE int mm_read(struct mm *mm, uint64_t addr, void *to, size_t length);
+MUST_USE int mm_write(struct mm *mm, uint64_t addr, const void *from, size_t length);
+MUST_USE int mm_zero(struct mm *mm, uint64_t addr, size_t length);
+/* Returns the length; -ENAMETOOLONG if `capacity` bytes hold no terminator. */
+MUST_USE int64_t mm_read_string(struct mm *mm, uint64_t addr, char *to, size_t capacity);
+
+/* Atomic, on an aligned word. The exchange returns 1 if it stored, or 0 with `*expected` updated. */
+MUST_USE int mm_load32(struct mm *mm, uint64_t addr, uint32_t *value);
+MUST_USE int mm_compare_exchange32(struct mm *mm, uint64_t addr, uint32_t *expected, uint32_t value);
+
+/* For an iter whose `memory` is an mm. */
+extern const struct iter_memory_ops mm_iter_ops;
+
+/* Names a word alike in every space that shares it. Compare it, never follow it. */
+struct memory_key {
+	uint64_t object, offset;
+};
+MUST_USE int mm_memory_key(struct mm *mm, uint64_t addr, bool maybe_shared, struct memory_key *key);
+
+/* In bytes. */
+struct mm_usage {
+	uint64_t mapped, peak_mapped, resident, peak_resident;
+	uint64_t anonymous, file, shared; /* the parts of `resident` */
+	uint64_t data, stack, code, tables;
+};
+struct mm_usage mm_usage(struct mm *mm);
+
+/* One mapping, for /proc/PID/maps. Pointers are borrowed. */
+struct mapping_info {
+	uint64_t start, end, offset, resident;
+	int prot;
+	bool shared;
+	struct file *file;
+	const char *label;
+};
+/* The first mapping that ends above `addr`. */
+bool mm_next_mapping(struct mm *mm, uint64_t addr, struct mapping_info *info);

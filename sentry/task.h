@@ -1,0 +1,141 @@
+/* Tasks (guest threads) and the processes that they form.
+ * A reference keeps the structure, not the thread: after exit, `mm`, `fds`, `fs` and `context` are NULL. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "fs/fdtable.h"
+#include "fs/vfs.h"
+#include "platform/base/caller.h"
+#include "platform/platform.h"
+#include "sentry/futex.h"
+#include "sentry/signal.h"
+#include "sentry/timers.h"
+
+#define TASK_NAME_SIZE 16
+
+struct limit {
+	uint64_t soft, hard;
+};
+
+struct usage {
+	nanos cpu_time;
+	uint64_t faults, sleeps;
+	uint64_t peak_resident; /* in bytes */
+};
+
+struct session {
+	struct ref ref;
+	int32_t sid;
+};
+
+struct process_group {
+	struct ref ref;
+	int32_t pgid;
+	struct session *session;
+	struct list members; /* of process.group_node */
+};
+
+struct process {
+	struct ref ref;
+	int32_t pid;
+	struct task *leader; /* stays until the process is reaped */
+	struct list tasks; /* those that have not exited, of task.process_node */
+	uint32_t task_count;
+	struct process *parent; /* NULL for the first process */
+	struct list children, sibling_node;
+	struct process_group *group;
+	struct list group_node;
+
+	bool exiting; /* every task has been told to exit, with `exit_status` */
+	bool zombie;
+	int exit_status; /* as wait() reports it */
+	int exit_signal;
+	struct waitq child_events; /* woken when a child exits, stops or continues */
+
+	struct limit limits[RLIM_NLIMITS];
+	struct usage exited_usage, children_usage;
+	nanos start_time; /* monotonic */
+
+	struct process_signals signals;
+	struct process_timers timers;
+};
+
+/* How to carry on with a call that gave ERESTART_RESTARTBLOCK: restart_syscall runs it again with
+ * the same arguments, and task_deadline() then gives the first attempt's deadline. */
+struct restart {
+	bool valid, resuming;
+	uint64_t number;
+	nanos deadline;
+};
+
+struct task {
+	struct caller caller;
+	struct ref ref;
+	int32_t tid;
+	struct process *process;
+	struct list process_node;
+	char name[TASK_NAME_SIZE];
+	bool exiting; /* it runs no more guest code */
+	bool in_guest; /* inside context_run() */
+
+	struct context *context;
+	struct regs regs;
+	int64_t call; /* the number of the call being served or just ended; -1 after any other stop */
+	struct restart restart;
+
+	struct mm *mm;
+	struct fdtable *fds;
+	struct fs_context *fs;
+
+	int nice;
+	bool no_new_privs;
+	struct usage usage; /* but for cpu_time: see task_cpu_time() */
+	nanos start_time;
+
+	struct task_signals signals;
+	struct task_futexes futexes;
+};
+
+/* Only for code that runs in a system call or a fault. */
+static inline struct task *current_task(void)
+{
+	return container_of(current, struct task, caller);
+}
+
+struct task *task_ref(struct task *task);
+void task_unref(struct task *task);
+DEFINE_AUTO(task, task_unref)
+struct process *process_ref(struct process *process);
+void process_unref(struct process *process);
+DEFINE_AUTO(process, process_unref)
+
+/* Borrowed, or NULL. Zombies are found too. */
+struct task *task_find(int32_t tid);
+struct process *process_find(int32_t pid);
+struct process_group *process_group_find(int32_t pgid);
+/* The process with the lowest id above `pid`. */
+struct process *process_after(int32_t pid);
+bool process_group_is_orphaned(const struct process_group *group);
+
+struct task_totals {
+	uint32_t tasks, running, limit;
+	int32_t last_id;
+	uint64_t created;
+};
+struct task_totals task_totals(void);
+
+nanos task_cpu_time(struct task *task);
+/* Of its living and exited tasks, without children. */
+struct usage process_usage(struct process *process);
+
+/* The deadline of a call that waits for `duration`; keeps it for a restart. */
+nanos task_deadline(struct task *task, nanos duration);
+
+/* Tells the task to exit, and wakes or interrupts it. Neither of these two sleeps or frees anything. */
+void task_kill(struct task *task);
+/* The same for every task. The first status given is the one that wait() reports. */
+void process_kill(struct process *process, int status);
+
+/* Whether the current caller may look into the task, as through /proc/PID/environ. */
+bool task_may_inspect(const struct task *task);

@@ -1,0 +1,7 @@
+/* The vDSO, through which guests read the clocks without a call. */
+#pragma once
+
+#include "sentry/mm/mm.h"
+
+/* Maps it with its data page, and gives the address for AT_SYSINFO_EHDR. */
+MUST_USE int vdso_map(struct mm *mm, uint64_t *base);
