@@ -1,41 +1,15 @@
-"""Generates handler prototypes and dispatch from calls/*.tbl: gen_calls.py OUT_DIR TABLE...
+"""Generates prototypes, dispatch, trace formats and the support page from calls/*.tbl.
 
-A table has `include HEADER` lines for its argument types, and a row for each call:
-
-    NUMBER NAME full|partial|none [ARGUMENT:TYPE ...] [-- NOTE]
+call_table.py describes the tables.
 """
 
+import argparse
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-SCALARS = {
-    "fd": "uint32_t", "dirfd": "int32_t", "pid": "int32_t", "signal": "int32_t", "clock": "int32_t",
-    "i32": "int32_t", "u32": "uint32_t", "i64": "int64_t", "u64": "uint64_t", "size": "uint64_t",
-    "addr": "uint64_t", "mode": "uint32_t", "flags": "uint32_t", "flags64": "uint64_t",
-}
-REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9"]
-
-
-@dataclass
-class Call:
-    number: int
-    name: str
-    support: str
-    arguments: list[tuple[str, str]]
-    note: str
-
-
-def parse_row(line: str) -> Call:
-    row, _, note = line.partition(" -- ")
-    number, name, support, *fields = row.split()
-    arguments = [(field.split(":")[0], field.split(":")[1]) for field in fields]
-    if support not in ("full", "partial", "none") or (support != "full" and not note):
-        raise ValueError("support is full, or else partial or none with a note")
-    for _, kind in arguments:
-        if kind not in SCALARS and not kind.startswith("gptr_"):
-            raise ValueError(f"unknown type {kind}")
-    return Call(int(number), name, support, arguments, note.strip())
+import call_code
+from call_table import TableError, Tables, problems, prune, read_tables
+from support_page import support_page
 
 
 def write_if_changed(path: Path, text: str) -> None:
@@ -44,35 +18,42 @@ def write_if_changed(path: Path, text: str) -> None:
         path.write_text(text)
 
 
+def write_code(tables: Tables, out: Path) -> None:
+    for family in tables.families:
+        write_if_changed(out / "calls" / f"{family.name}.h", call_code.family_header(family))
+    write_if_changed(out / "dispatch.c", call_code.dispatch(tables))
+    write_if_changed(out / "call_info.c", call_code.call_info(tables))
+
+
+def check(tables: Tables, page: Path) -> None:
+    found = problems(tables)
+    if not page.exists() or page.read_text() != support_page(tables):
+        found.append(f"{page} is out of date; run ./dev docs")
+    if found:
+        sys.exit("\n".join(found))
+
+
 def main() -> None:
-    out = Path(sys.argv[1])
-    calls: dict[int, Call] = {}
-    dispatch = '#include "sentry/syscall.h"\n'
-    for table in map(Path, sys.argv[2:]):
-        header = '#pragma once\n#include "sentry/guest.h"\n'
-        for index, line in enumerate(table.read_text().splitlines(), 1):
-            if line.startswith("include "):
-                header += f'#include "{line.split()[1]}"\n'
-            elif line.strip() and not line.startswith("#"):
-                try:
-                    call = parse_row(line)
-                except (ValueError, IndexError) as error:
-                    sys.exit(f"{table}:{index}: {error}")
-                if calls.setdefault(call.number, call) is not call:
-                    sys.exit(f"{table}:{index}: call {call.number} has a row already")
-                if call.support != "none":
-                    parameters = "".join(f", {SCALARS.get(kind, kind)} {name}" for name, kind in call.arguments)
-                    header += f"int64_t sys_{call.name}(struct task *t{parameters});\n"
-        write_if_changed(out / "calls" / f"{table.stem}.h", header)
-        dispatch += f'#include "generated/calls/{table.stem}.h"\n'
-    dispatch += "int64_t syscall_dispatch(struct task *t, uint64_t number)\n{\n\t(void)t;\n\tswitch (number) {\n"
-    for number, call in sorted(calls.items()):
-        if call.support != "none":
-            values = "".join(
-                f", ({SCALARS[kind]})t->regs.{reg}" if kind in SCALARS else f", ({kind}){{ t->regs.{reg} }}"
-                for (_, kind), reg in zip(call.arguments, REGISTERS))
-            dispatch += f"\tcase {number}:\n\t\treturn sys_{call.name}(t{values});\n"
-    write_if_changed(out / "dispatch.c", dispatch + "\tdefault:\n\t\treturn -ENOSYS;\n\t}\n}\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=Path, default=Path(__file__).with_name("calls"), metavar="DIR")
+    parser.add_argument("--code", type=Path, metavar="DIR", help="write the C files")
+    parser.add_argument("--page", type=Path, metavar="FILE", help="write the support page")
+    parser.add_argument("--prune", action="store_true", help="drop the rows of unsupported.tbl that others shadow")
+    parser.add_argument("--check", type=Path, metavar="PAGE",
+                        help="fail unless each number has exactly one row and the support page is up to date")
+    options = parser.parse_args()
+    try:
+        tables = read_tables(options.tables)
+    except TableError as error:
+        sys.exit(str(error))
+    if options.code:
+        write_code(tables, options.code)
+    if options.page:
+        write_if_changed(options.page, support_page(tables))
+    if options.prune:
+        prune(tables)
+    if options.check:
+        check(tables, options.check)
 
 
 if __name__ == "__main__":

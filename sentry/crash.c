@@ -1,0 +1,62 @@
+/* Logs a backtrace of a sentry crash. The heap may be damaged and any lock held, so nothing here
+ * allocates or locks. The unwinder is the compiler's: distributions do not build libunwind.a as
+ * position-independent code, so it cannot be part of a static PIE. */
+#include "sentry/crash.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unwind.h>
+
+#include "platform/base/log.h"
+
+#define MAX_FRAMES 32
+#define OFFSET_SIZE sizeof(" 0x12345678")
+
+/* The program's first byte and the end of its code, from the linker. */
+extern const char program_start[] __asm__("__executable_start");
+extern const char code_end[] __asm__("etext");
+
+struct backtrace {
+	bool past_handler;
+	int frames;
+	char offsets[MAX_FRAMES * OFFSET_SIZE];
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument)
+{
+	struct backtrace *trace = argument;
+	int interrupted;
+	uintptr_t addr = _Unwind_GetIPInfo(frame, &interrupted);
+	trace->past_handler |= interrupted != 0;
+	if (trace->past_handler && addr >= (uintptr_t)program_start && addr < (uintptr_t)code_end) {
+		/* A return address may belong to the line after its call. */
+		uint32_t offset = (uint32_t)(addr - (uintptr_t)program_start - !interrupted);
+		snprintf(trace->offsets + strlen(trace->offsets), OFFSET_SIZE, " %#x", offset);
+	}
+	return ++trace->frames < MAX_FRAMES ? _URC_NO_REASON : _URC_NORMAL_STOP;
+}
+
+static void crashed(int signo, siginfo_t *info, UNUSED void *context)
+{
+	static __thread bool unwinding;
+	static __thread struct backtrace trace;
+	/* The unwinder can fault on a damaged stack. What it has found by then is still logged. */
+	if (!unwinding) {
+		unwinding = true;
+		if (signo == SIGSEGV)
+			log_line("the sentry crashed with SIGSEGV at address %p", info->si_addr);
+		else
+			log_line("the sentry crashed with SIG%s", sigabbrev_np(signo));
+		_Unwind_Backtrace(add_frame, &trace);
+	}
+	panic("this is a bug in Kordon; for a backtrace, run: addr2line -fipe kordon-sentry%s", trace.offsets);
+}
+
+void crash_handler_install(void)
+{
+	static const int signals[] = { SIGSEGV, SIGILL, SIGFPE, SIGABRT };
+	const struct sigaction action = { .sa_sigaction = crashed, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		sigaction(signals[i], &action, NULL);
+}
