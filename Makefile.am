@@ -1,8 +1,10 @@
 # Each fragment adds its own files to the lists below.
 
-WARNINGS = -Wall -Wextra -Wvla -Werror
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir)
-AM_CFLAGS = -std=gnu17 $(WARNINGS) -fPIE -fstack-protector-strong -fno-strict-aliasing
+WARNINGS = -Wall -Wextra -Wvla $(WERROR)
+AM_CPPFLAGS = -D_GNU_SOURCE $(FORTIFY) -I$(top_srcdir) -I$(top_builddir) $(SECCOMP_CFLAGS) $(ELF_CFLAGS)
+AM_CFLAGS = -std=gnu17 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-aliasing \
+	$(SANITIZERS)
+AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack
 ARFLAGS = cr
 
 # The programs find each other relative to themselves: beside `kordon` in the build folder,
@@ -14,7 +16,7 @@ noinst_LIBRARIES = libsentry.a
 check_PROGRAMS = unit-tests guest-tests
 
 kordon_SOURCES =
-kordon_LDFLAGS = -static-pie
+kordon_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PIE)
 kordon_LDADD = libsentry.a
 
 # All of the sentry but its main(), so that tests and the cli can link what they need.
@@ -22,7 +24,7 @@ libsentry_a_SOURCES =
 nodist_libsentry_a_SOURCES =
 
 kordon_sentry_SOURCES =
-kordon_sentry_LDFLAGS = -static-pie -pthread $(BRINGUP_LDFLAGS)
+kordon_sentry_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PIE) -pthread $(BRINGUP_LDFLAGS)
 kordon_sentry_LDADD = libsentry.a
 
 unit_tests_SOURCES = tests/unit/main.c
@@ -33,9 +35,12 @@ guest_tests_SOURCES = tests/guest/main.c
 guest_tests_LDFLAGS = -pthread
 guest_tests_LDADD = -lm
 
+# Tests pass bad arguments on purpose, and those must reach the kernel.
+tests/%.o: FORTIFY =
+
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = .ci/run .clang-format .clang-tidy .flake8 .gitignore LICENSE dev tests/.clang-tidy
 
 include syscall-tables/tables.mk
 include platform/platform.mk
@@ -52,3 +57,16 @@ include cli/cli.mk
 # Automake makes these first only for `all`, `check` and `install`.
 built-sources: $(BUILT_SOURCES)
 .PHONY: built-sources
+
+# The fragments list only what is compiled. Every other source file reaches the tarball by its suffix.
+DIST_FOLDERS = cli docs fs net platform sentry syscall-tables tests
+DIST_SUFFIXES = c h S go js json ld lds md png py sh svg tbl txt
+dist-hook:
+	$(AM_V_GEN)cd $(srcdir) && find $(DIST_FOLDERS) -type f \( -false $(DIST_SUFFIXES:%=-o -name '*.%') \) \
+		-exec cp --parents --preserve=timestamps --update -t '$(abspath $(distdir))' {} +
+
+clean-local:
+	rm -rf generated
+
+uninstall-hook:
+	-rmdir '$(DESTDIR)$(pkglibexecdir)'

@@ -13,6 +13,36 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AM_PATH_PYTHON([3.9])
 
+AS_IF(["${MAKE-make}" --version 2>/dev/null | grep -q GNU], [], [AC_MSG_ERROR([GNU make is required])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors, as ./dev does])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, for the unit tests])])
+AS_IF([test "$enable_sanitizers" = yes], [
+	SANITIZERS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+], [
+	STATIC_PIE=-static-pie
+	AC_MSG_CHECKING([whether $CC links a static PIE])
+	saved_CFLAGS=$CFLAGS
+	CFLAGS="$CFLAGS -fPIE $STATIC_PIE"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
+		[AC_MSG_FAILURE([cannot link a static PIE; install the static C library (libc6-dev or glibc-static)])])
+	CFLAGS=$saved_CFLAGS
+
+	AC_MSG_CHECKING([whether to add _FORTIFY_SOURCE])
+	AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if !defined __OPTIMIZE__ || defined _FORTIFY_SOURCE
+#error it needs optimisation, and a level that is already set stays
+#endif
+int unused;
+	]])], [FORTIFY=-D_FORTIFY_SOURCE=2; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+])
+AC_SUBST([SANITIZERS])
+AC_SUBST([STATIC_PIE])
+AC_SUBST([FORTIFY])
+
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([ELF], [libelf])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing, so the unit tests cannot be built])])

@@ -1,0 +1,62 @@
+"""The linters. Each takes the files that it understands from those it is given."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from .layers import upward_includes
+from .project import BUILD, TOP, with_suffix
+from .report import Command, Outcome, Report, run
+
+# The analyser's default of 225,000 states for a function takes several times as long and finds little more.
+ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
+COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", "-I.", f"-I{BUILD}", *ANALYSER_BUDGET]
+
+
+def check_files(report: Report, command: Command, files: list[Path]) -> None:
+    if files:
+        report.check(str(command[0]), run([*command, *files]))
+
+
+def is_shell(path: Path) -> bool:
+    if path.suffix:
+        return path.suffix == ".sh"
+    return (TOP / path).read_bytes().partition(b"\n")[0] in (b"#!/bin/sh", b"#!/bin/bash", b"#!/usr/bin/env bash")
+
+
+def style(report: Report, files: list[Path]) -> None:
+    python = with_suffix(files, ".py")
+    typed = [path for path in python if not path.is_relative_to("tests") or path.is_relative_to("tests/runner")]
+    check_files(report, ["clang-format", "--dry-run", "--Werror"], with_suffix(files, ".c", ".h"))
+    check_files(report, ["shellcheck"], list(filter(is_shell, files)))
+    check_files(report, ["flake8"], python)
+    check_files(report, ["mypy", "--strict", f"--cache-dir={BUILD / 'mypy'}"], typed)
+
+
+def layers(report: Report, files: list[Path]) -> None:
+    if sources := with_suffix(files, ".c", ".h", ".S"):
+        found = upward_includes(sources)
+        report.check("includes point down", Outcome(not found, "".join(found)))
+
+
+def tables(report: Report, files: list[Path]) -> None:
+    if with_suffix(files, ".tbl"):
+        command = [sys.executable, "-B", "syscall-tables/gen_calls.py", "--check", "docs/syscalls.md"]
+        report.check("call tables and their page", run(command))
+
+
+def tidy_one(path: Path) -> Outcome:
+    return run(["clang-tidy", "--quiet", path, "--", *COMPILER_FLAGS])
+
+
+def tidy(report: Report, files: list[Path]) -> None:
+    sources = with_suffix(files, ".c")
+    if not sources or not report.check("generated headers", run([TOP / "dev", "build", "built-sources"])):
+        return
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        complaints = [outcome.output for outcome in pool.map(tidy_one, sources) if not outcome.ok]
+    report.check("clang-tidy", Outcome(not complaints, "".join(complaints)))
+
+
+LINTERS = {"style": style, "layers": layers, "tables": tables, "tidy": tidy}
