@@ -98,12 +98,24 @@ struct file {
 	struct list hooks;
 	int32_t signal_owner; /* F_SETOWN: a process, or minus a group */
 	int signal_number; /* F_SETSIG */
+
+	/* Private to the VFS. */
+	bool opened; /* by name, which watchers were told */
+	bool counts_as_writer; /* in its inode and its mount */
+	struct file *next_to_release;
 };
 
 /* Both accept NULL. */
 struct file *file_ref(struct file *file);
 void file_unref(struct file *file);
 DEFINE_AUTO(file, file_unref)
+
+/* A file on `path` that has not been opened and has no ops yet. */
+MUST_USE struct file *file_new(const struct path *path, uint32_t flags);
+/* Gives a new file its ops, from the driver or the file system. It checks no permission. May sleep. */
+MUST_USE int file_open(struct file *file);
+/* Counts it as a writer until its release. -ETXTBSY while a program runs from it. */
+MUST_USE int file_claim_writes(struct file *file);
 
 /* A file in no folder, with an inode of its own that the caller owns. `type` is S_IFIFO, S_IFSOCK
  * or 0, and with `name` gives "pipe:[7]", "socket:[7]" or "anon_inode:NAME". `flags` include the

@@ -115,9 +115,11 @@ struct inode {
 
 	/* Above the file system. */
 	int32_t writers; /* opens for writing, or minus the programs that run from it */
+	bool linkable; /* made by O_TMPFILE, so it may get a name though it has no links */
 	struct pipe *fifo; /* while a FIFO is open */
 	void *bound_socket; /* the Unix socket that is bound here */
 	struct lock_set *locks; /* while it has locks or waiters */
+	struct list watches; /* of watch.node */
 };
 
 /* Gives it one reference, one link and the present time, and takes a reference on `sb`. */
@@ -139,5 +141,13 @@ enum {
 
 /* Checks the mode bits against the current caller: 0 or -EACCES. */
 MUST_USE int inode_permission(const struct inode *inode, int may);
+/* Whether the current caller owns it or has CAP_FOWNER. */
+bool inode_is_callers(const struct inode *inode);
+/* Whether the current caller may leave the setgid bit on a file of this group. */
+bool may_keep_setgid(uint32_t gid);
+/* The mode without the setuid and setgid bits that a change by the current caller would clear. */
+uint32_t inode_unprivileged_mode(const struct inode *inode);
+/* Runs the refresh op, if there is one. */
+MUST_USE int inode_refresh(struct inode *inode);
 /* Clears setuid and setgid as a write by the current caller does. */
 void inode_drop_privileges(struct inode *inode);

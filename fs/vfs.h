@@ -23,6 +23,13 @@ enum {
 	LOOKUP_FOLLOW = 1, /* a symlink in the last place */
 	LOOKUP_DIRECTORY = 2,
 	LOOKUP_EMPTY = 4, /* "" names `start` */
+	/* As the RESOLVE_* flags of openat2(). */
+	LOOKUP_NO_XDEV = 0x100,
+	LOOKUP_NO_MAGICLINKS = 0x200,
+	LOOKUP_NO_SYMLINKS = 0x400,
+	LOOKUP_BENEATH = 0x800,
+	LOOKUP_IN_ROOT = 0x1000,
+	LOOKUP_CACHED = 0x2000,
 };
 
 MUST_USE int vfs_lookup(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,
@@ -34,9 +41,25 @@ MUST_USE int vfs_lookup(const struct fs_context *fs, const struct path *start, c
 /* As openat(). May sleep. */
 MUST_USE int vfs_open(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,
 		      uint32_t mode, struct file **out);
+
+struct open_request {
+	uint32_t flags, mode;
+	uint32_t lookup; /* the LOOKUP_* flags of openat2() */
+};
+
+MUST_USE int vfs_open_request(const struct fs_context *fs, const struct path *start, const char *name,
+			      const struct open_request *request, struct file **out);
 MUST_USE int vfs_open_path(const struct path *path, uint32_t flags, struct file **out);
 
 /* As mkdirat(), mknodat() and symlinkat(); `mode` has the type. `out` may be NULL. */
 MUST_USE int vfs_make(const struct fs_context *fs, const struct path *start, const char *name, uint32_t mode,
 		      uint64_t rdev, const char *target, struct path *out);
+MUST_USE int vfs_link(const struct fs_context *fs, const struct path *from, const struct path *start, const char *name);
+MUST_USE int vfs_unlink(const struct fs_context *fs, const struct path *start, const char *name);
+MUST_USE int vfs_rmdir(const struct fs_context *fs, const struct path *start, const char *name);
+/* `flags` may be RENAME_NOREPLACE or RENAME_EXCHANGE. */
+MUST_USE int vfs_rename(const struct fs_context *fs, const struct path *from_start, const char *from_name,
+			const struct path *to_start, const char *to_name, uint32_t flags);
+
 MUST_USE int vfs_chdir(struct fs_context *fs, const struct path *path);
+MUST_USE int vfs_chroot(struct fs_context *fs, const struct path *path);

@@ -1,0 +1,21 @@
+libsentry_a_SOURCES += \
+	fs/anonymous.c \
+	fs/attr.c \
+	fs/context.c \
+	fs/dentry.c \
+	fs/file.c \
+	fs/inode.c \
+	fs/mount.c \
+	fs/names.c \
+	fs/notify.c \
+	fs/open.c \
+	fs/path.c \
+	fs/walk.c \
+	fs/xattr.c \
+	sentry/sys/at.c \
+	sentry/sys/attr.c \
+	sentry/sys/folders.c \
+	sentry/sys/names.c \
+	sentry/sys/open.c \
+	sentry/sys/stat.c \
+	sentry/sys/xattr.c

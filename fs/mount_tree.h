@@ -1,0 +1,36 @@
+/* A mount, as the rest of the VFS sees it. */
+#pragma once
+
+#include "fs/dentry.h"
+#include "fs/mount.h"
+
+struct mount {
+	struct ref ref; /* one is the tree's, while it is attached */
+	uint32_t id;
+	uint32_t flags; /* MOUNT_* */
+	uint64_t writers; /* files that are open for writing */
+	struct dentry *root;
+	struct path point; /* what it covers; zeroed for the root and once it is detached */
+	struct list point_node;
+	struct list node; /* among all mounts, parents first */
+	char *source;
+};
+
+/* The mount of the files that are in no folder. It is never freed. */
+extern struct mount anonymous_mount;
+
+static inline struct mount *mount_ref(struct mount *mount)
+{
+	if (mount)
+		ref_get(&mount->ref);
+	return mount;
+}
+
+void mount_unref(struct mount *mount);
+DEFINE_AUTO(mount, mount_unref)
+
+/* The top of the mounts that cover `path`, or `path` itself. Borrowed. */
+struct path mount_descend(struct path path);
+/* The place whose parent is the parent of `path`: itself, or what the mounts there cover. It stops at
+ * `root`. Borrowed. */
+struct path mount_ascend(struct path path, const struct path *root);
