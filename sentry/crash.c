@@ -37,17 +37,29 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 	return ++trace->frames < MAX_FRAMES ? _URC_NO_REASON : _URC_NORMAL_STOP;
 }
 
-static void crashed(int signo, siginfo_t *info, UNUSED void *context)
+/* A call through a bad pointer ends where there are no unwind tables, so go back into the call. */
+static void undo_bad_call(mcontext_t *machine, const void *fault)
+{
+	greg_t *regs = machine->gregs;
+	if (regs[REG_RIP] == (greg_t)fault) {
+		regs[REG_RIP] = *(const greg_t *)regs[REG_RSP] - 1;
+		regs[REG_RSP] += sizeof(greg_t);
+	}
+}
+
+static void crashed(int signo, siginfo_t *info, void *context)
 {
 	static __thread bool unwinding;
 	static __thread struct backtrace trace;
 	/* The unwinder can fault on a damaged stack. What it has found by then is still logged. */
 	if (!unwinding) {
 		unwinding = true;
-		if (signo == SIGSEGV)
-			log_line("the sentry crashed with SIGSEGV at address %p", info->si_addr);
-		else
+		if (signo == SIGSEGV) {
+			log_line("the sentry crashed with SIGSEGV at address %#lx", (uintptr_t)info->si_addr);
+			undo_bad_call(&((ucontext_t *)context)->uc_mcontext, info->si_addr);
+		} else {
 			log_line("the sentry crashed with SIG%s", sigabbrev_np(signo));
+		}
 		_Unwind_Backtrace(add_frame, &trace);
 	}
 	panic("this is a bug in Kordon; for a backtrace, run: addr2line -fipe kordon-sentry%s", trace.offsets);

@@ -29,6 +29,13 @@ __attribute__((noinline)) static void write_to_a_wild_address(void)
 	__asm__ volatile("movb $0, 0x18");
 }
 
+__attribute__((noinline)) static void call_a_wild_address(void)
+{
+	void (*volatile wild)(void) = (void (*)(void))0x28;
+	wild();
+	_exit(0); /* a tail call would leave no frame */
+}
+
 static bool has_offset_in(char *offsets, void (*function)(void))
 {
 	uintptr_t start = (uintptr_t)function - (uintptr_t)program_start;
@@ -74,4 +81,9 @@ UNIT_TEST(a_division_by_zero_logs_its_place)
 UNIT_TEST(a_wild_write_logs_its_place_and_address)
 {
 	expect_backtrace(write_to_a_wild_address, "SIGSEGV at address 0x18");
+}
+
+UNIT_TEST(a_call_through_a_bad_pointer_logs_the_caller)
+{
+	expect_backtrace(call_a_wild_address, "SIGSEGV at address 0x28");
 }
