@@ -11,13 +11,14 @@ from .project import BUILD, TOP
 from .report import Report, run
 
 NOBODY = 65534
-PROGRAMS = ("all", "guest-tests")
+# Not `all`: that starts a second make, which would race with the first for libsentry.a.
+PROGRAMS = ("all-am", "guest-tests")
 
 
 def build(report: Report, name: str, folder: Path, flags: str, *targets: str) -> bool:
     # The tools that the build runs leave their memory to exit().
     env = {**os.environ, "BUILD_DIR": str(folder), "CONFIGURE_FLAGS": flags, "ASAN_OPTIONS": "detect_leaks=0"}
-    return report.check(name, run([TOP / "dev", "build", *targets], env=env))
+    return report.check(name, run([TOP / "dev", "build", "--keep-going", *targets], env=env))
 
 
 def clang(report: Report) -> None:
