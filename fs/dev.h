@@ -3,6 +3,9 @@
 
 #include "fs/vfs.h"
 
+/* The entropy that the random devices report. */
+#define RANDOM_POOL_BITS 256
+
 /* The open op of every S_IFCHR and S_IFBLK inode; -ENXIO for a number that has no driver. */
 MUST_USE int device_open(struct inode *inode, struct file *file);
 

@@ -25,6 +25,12 @@ void tty_resize(struct tty *tty, const struct tty_size *size);
 /* Writes out what is still buffered, before the sandbox ends. Blocks. */
 void console_flush(struct tty *console);
 
+/* TIOCGPTPEER: opens the slave of a pty's master with O_* flags. -ENOTTY for a file that is no terminal. */
+MUST_USE int tty_open_peer(struct file *master, uint32_t flags, struct file **out);
+
+#define PTY_MAX 4096
+uint32_t pty_count(void);
+
 /* Makes it the controlling terminal of a session, with `pgid` in the foreground. */
 void tty_give_to_session(struct tty *tty, int32_t sid, int32_t pgid);
 /* The session's leader has exited: hangs up its foreground group and frees the terminal. */

@@ -5,3 +5,8 @@
 
 MUST_USE int procfs_new(struct inode **out);
 MUST_USE int sysfs_new(struct inode **out);
+
+#define LOAD_AVERAGES 3
+#define LOAD_FRACTION_BITS 16
+/* The load over 1, 5 and 15 minutes, scaled as sysinfo() gives it. */
+void system_load(uint64_t loads[LOAD_AVERAGES]);

@@ -1,0 +1,74 @@
+/* File systems that are described by static tables, as /proc and /sys are. An entry gets an inode
+ * when it is looked up, and a file gets its contents when it is read. No callback may sleep. */
+#pragma once
+
+#include "fs/file.h"
+
+/* What the entries below a numbered folder are about. It is worked out afresh for each operation,
+ * so an inode keeps nothing alive. Outside such folders it is zeroed. */
+struct pseudo_subject {
+	void *object; /* borrowed */
+	int32_t number;
+	int64_t birth; /* tells apart the objects that have had this number */
+	uint32_t uid, gid;
+	uint32_t permissions; /* added to the entry's mode */
+	bool root_owns_files; /* all but the folders that anyone may read */
+	bool off_limits; /* the current caller may not use its guarded entries */
+};
+
+/* Entries that are named by a number, such as 1234 or cpu0. */
+struct pseudo_series {
+	const char *prefix; /* optional */
+	const struct pseudo_entry *entry; /* what each of them is */
+	/* The lowest number to list from `from` on, or -1. */
+	int32_t (*next)(const struct pseudo_subject *folder, int32_t from);
+	/* Turns the folder's subject, whose `number` is set already, into the member's. False if there
+	 * is no such member. Without this, the members are those that are listed. */
+	bool (*select)(struct pseudo_subject *subject);
+};
+
+struct pseudo_entry {
+	const char *name;
+	uint32_t mode;
+	bool guarded;
+
+	/* A folder has any of these. The tables end with a zeroed entry. */
+	const struct pseudo_entry *children, *more_children;
+	const struct pseudo_series *series;
+
+	/* A file's contents or a link's target, either fixed or made by `show`. */
+	const char *fixed;
+	int (*show)(const struct pseudo_subject *subject, struct text *out);
+	/* Takes what one write() gave, terminated. Without it not even root may write. */
+	int (*store)(const struct pseudo_subject *subject, const char *value);
+	/* For a link that leads to an object. */
+	int (*jump)(const struct pseudo_subject *subject, struct path *out);
+};
+
+#define PSEUDO_FOLDER(entry_name, ...)                                    \
+	{                                                                 \
+		.name = (entry_name), .mode = S_IFDIR | 0555, __VA_ARGS__ \
+	}
+#define PSEUDO_FILE(entry_name, ...)                                      \
+	{                                                                 \
+		.name = (entry_name), .mode = S_IFREG | 0444, __VA_ARGS__ \
+	}
+#define PSEUDO_LINK(entry_name, ...)                                      \
+	{                                                                 \
+		.name = (entry_name), .mode = S_IFLNK | 0777, __VA_ARGS__ \
+	}
+
+/* Defines the `show` function of a file that holds one line. */
+#define PSEUDO_LINE(function, format, ...)                                                 \
+	static int function(UNUSED const struct pseudo_subject *subject, struct text *out) \
+	{                                                                                  \
+		text_printf(out, format "\n", __VA_ARGS__);                                \
+		return 0;                                                                  \
+	}
+
+/* `ops` has pseudo_release() as its release op. */
+MUST_USE int pseudo_new(const struct superblock_ops *ops, const struct pseudo_entry *root, struct inode **out);
+void pseudo_release(struct superblock *sb);
+
+/* The number that a name spells in plain decimal, or -1. */
+int32_t pseudo_number(const char *name);
