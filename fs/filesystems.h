@@ -21,13 +21,21 @@ struct host_tree {
 
 /* Copy-on-write: the host tree is only ever read, and changes stay in memory. */
 MUST_USE int overlayfs_new(const struct host_tree *tree, struct inode **out);
+/* Counts the entries that were added, removed or modified, and adds the first `path_count` of their
+ * paths to `paths`: each from the root, with no leading '/', and ending in a zero byte. */
+uint64_t overlayfs_changes(struct inode *root, uint64_t path_count, struct text *paths);
 /* Shared: changes go to the host, and the host's changes show. */
 MUST_USE int hostfs_new(const struct host_tree *tree, bool read_only, struct inode **out);
 
 /* Makes host entries absent from the guest's view, with all below them, or brings them back.
  * A pattern that starts with '/' is a guest path; any other matches the end of one. `*` and `?`
- * stay within a component. The last rule that matches decides. Add rules before any lookup. */
+ * stay within a component. The last rule that matches an entry or a folder above it decides; a
+ * hidden folder stays, with nothing else in it, if a later rule names something below it.
+ * Add all rules before the first host tree. -EINVAL for a pattern with ".." or with no name. */
 MUST_USE int hidden_add(const char *pattern, bool hide);
 
+#define MEMFD_NAME_MAX 249
+
 /* As memfd_create(). */
+MUST_USE int memfd_check_flags(uint32_t flags);
 MUST_USE int memfd_new(const char *name, uint32_t flags, struct file **out);

@@ -1,0 +1,16 @@
+libsentry_a_SOURCES += \
+	fs/host/descriptors.c \
+	fs/host/entry.c \
+	fs/host/hidden.c \
+	fs/host/listing.c \
+	fs/host/shared.c \
+	fs/host/shared_file.c \
+	fs/host/shared_names.c \
+	fs/tmp/changes.c \
+	fs/tmp/data.c \
+	fs/tmp/folder.c \
+	fs/tmp/memfd.c \
+	fs/tmp/node.c \
+	fs/tmp/overlay.c \
+	fs/tmp/xattr.c \
+	sentry/sys/memfd.c

@@ -1,0 +1,28 @@
+/* Decides which host entries the guest may see, by the rules of hidden_add(). */
+#pragma once
+
+#include "platform/base/base.h"
+
+/* A guest path, as a chain of names that ends at "/", which has no parent. */
+struct trail {
+	const struct trail *parent;
+	const char *name;
+	uint32_t rule; /* the last rule that matches it or a folder above it, from 1; 0 for none */
+};
+
+enum visibility {
+	VISIBLE,
+	HIDDEN,
+	VISIBLE_IF_FOLDER, /* hidden, but a later rule brings back something below it */
+};
+
+/* `name` is borrowed by the result. */
+struct trail trail_step(const struct trail *folder, const char *name);
+enum visibility trail_visibility(const struct trail *trail);
+
+/* Whether the same entries below a folder are hidden at both of these paths. */
+bool trails_hide_alike(const struct trail *a, const struct trail *b);
+
+/* Whether a host file system that folds case or has short names might take `name` for another,
+ * which a rule speaks of. */
+bool hidden_may_alias(const char *name);
