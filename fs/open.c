@@ -27,7 +27,6 @@ int file_open(struct file *file)
 	int err = call_open_op(file->inode, file);
 	if (err < 0)
 		file->ops = unopened;
-	file->flags &= ~ONLY_WHILE_OPENING;
 	return err;
 }
 
@@ -80,6 +79,7 @@ static int open_unchecked(const struct path *path, uint32_t flags, struct file *
 		err = vfs_set_size(path, file->mode & FILE_WRITABLE ? file : NULL, 0);
 	if (err < 0)
 		return err;
+	file->flags &= ~ONLY_WHILE_OPENING;
 	*out = TAKE(file);
 	return 0;
 }
