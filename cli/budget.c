@@ -1,0 +1,82 @@
+/* Works out a sandbox's memory, disk, process and resource limits. */
+#include "cli/budget.h"
+
+#include <sched.h>
+#include <sys/sysinfo.h>
+
+#include "cli/flags.h"
+
+#define LEAST_MEMORY (8 * MIB)
+#define MOST_MEMORY (4 * KIB * GIB)
+#define DEFAULT_TASKS 2048
+#define MOST_TASKS (1 << 22)
+/* Each guest thread is two host tasks: one that runs its code, and one in the sentry. */
+#define HOST_TASKS_PER_TASK 2
+
+/* Linux's own defaults, whatever the caller's are. All the others are unlimited. */
+static const struct {
+	int resource;
+	struct limit limit;
+} resource_limits[] = {
+	{ RLIMIT_STACK, { 8 * MIB, RLIM_INFINITY } },
+	{ RLIMIT_CORE, { 0, RLIM_INFINITY } },
+	{ RLIMIT_NOFILE, { 65536, 1048576 } },
+	{ RLIMIT_MEMLOCK, { 8 * MIB, 8 * MIB } },
+	{ RLIMIT_SIGPENDING, { 65536, 65536 } },
+	{ RLIMIT_MSGQUEUE, { 819200, 819200 } },
+	{ RLIMIT_NICE, { 0, 0 } },
+	{ RLIMIT_RTPRIO, { 0, 0 } },
+};
+
+static uint64_t size_of(const char *flag, const char *text)
+{
+	uint64_t bytes;
+	if (!parse_size(text, &bytes) || bytes == 0)
+		die("%s %s is not a size; write one like 512m or 2g", flag, text);
+	return bytes;
+}
+
+static uint64_t memory_limit(const char *text)
+{
+	if (!text) {
+		struct sysinfo host;
+		must(sysinfo(&host), "find how much memory the host has");
+		return page_down((uint64_t)host.totalram * host.mem_unit / 2);
+	}
+	uint64_t bytes = size_of("--memory", text);
+	if (bytes < LEAST_MEMORY || bytes > MOST_MEMORY)
+		die("--memory %s is out of range; give from 8m to 4t", text);
+	return page_down(bytes);
+}
+
+static uint32_t task_limit(const char *text)
+{
+	uint64_t count;
+	if (!text) {
+		struct rlimit host;
+		must(getrlimit(RLIMIT_NPROC, &host), "find your limit on processes");
+		return (uint32_t)max(min(host.rlim_max / 2 / HOST_TASKS_PER_TASK, (rlim_t)DEFAULT_TASKS), 1u);
+	}
+	if (!parse_number(text, MOST_TASKS, &count) || count == 0)
+		die("--pids %s is not a number from 1 to %d", text, MOST_TASKS);
+	return (uint32_t)count;
+}
+
+static uint32_t usable_cpus(void)
+{
+	cpu_set_t set;
+	return (uint32_t)(sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : get_nprocs());
+}
+
+void budget_apply(const struct budget_request *request, struct boot_settings *settings)
+{
+	settings->memory_limit = memory_limit(request->memory);
+	/* Changed files are held in memory, so they must leave room for the programs. */
+	settings->disk_limit = request->disk ? size_of("--disk", request->disk) : settings->memory_limit / 2;
+	settings->max_tasks = task_limit(request->pids);
+	settings->cpus = usable_cpus();
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		settings->limits[resource] = (struct limit){ RLIM_INFINITY, RLIM_INFINITY };
+	for (size_t i = 0; i < ARRAY_SIZE(resource_limits); i++)
+		settings->limits[resource_limits[i].resource] = resource_limits[i].limit;
+}

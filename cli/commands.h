@@ -1,0 +1,5 @@
+/* The commands of `kordon`. argv[0] is the command's name, and the result is the exit status. */
+#pragma once
+
+int do_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);

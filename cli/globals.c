@@ -1,0 +1,61 @@
+/* Parses and checks the global flags. */
+#include "cli/globals.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct globals globals = { .platform = "auto", .network = "none", .log_format = "text" };
+
+const struct flag global_flags[] = {
+	{ "platform", 0, FLAG_VALUE, "NAME", "how calls are caught: auto or trap", .value = &globals.platform },
+	{ "network", 0, FLAG_VALUE, "MODE", "none, which leaves only loopback", .value = &globals.network },
+	{ "strace", 0, FLAG_OPTIONAL, "CALLS", "log the guest's calls, or those listed", .value = &globals.strace },
+	{ "debug", 0, FLAG_SWITCH, NULL, "log what Kordon does", .on = &globals.debug },
+	{ "log", 0, FLAG_VALUE, "FILE", "append the log to FILE, not to stderr", .value = &globals.log },
+	{ "log-format", 0, FLAG_VALUE, "FORMAT", "text or json", .value = &globals.log_format },
+	{ "help", 'h', FLAG_SWITCH, NULL, "print this help", .on = &globals.help },
+	{ "version", 0, FLAG_SWITCH, NULL, "print the version", .on = &globals.version },
+	{ .name = "root" },
+	{ .name = "overlay" },
+	{ .name = "overlay2" },
+	{ .name = "systemd-cgroup" },
+	{ .name = "ignore-cgroups" },
+	{ .name = "rootless" },
+	{ 0 },
+};
+
+/* The two lists have a space before and after each word. */
+static void check_choice(const char *flag, const char *value, const char *choices, const char *planned,
+			 const char *cure)
+{
+	char *word = format_string(" %s ", value);
+	if (strstr(planned, word))
+		die("--%s %s is not supported yet; use %s", flag, value, cure);
+	if (strchr(value, ' ') || !strstr(choices, word))
+		die("unknown --%s '%s'; use %s", flag, value, cure);
+	free(word);
+}
+
+char **command_flags(char **arguments, const char *command, const struct flag *flags, const char *usage)
+{
+	const struct flag *const tables[] = { global_flags, flags, NULL };
+	arguments = flags_parse(arguments, tables, command);
+	if (globals.version) {
+		puts("kordon version " PACKAGE_VERSION);
+		exit(EXIT_SUCCESS);
+	}
+	if (globals.help) {
+		fputs(usage, stdout);
+		if (flags) {
+			puts("\nFlags:");
+			flags_print(flags);
+		}
+		puts("\nGlobal flags:");
+		flags_print(global_flags);
+		exit(EXIT_SUCCESS);
+	}
+	check_choice("platform", globals.platform, " auto trap systrap ", " kvm ", "auto or trap");
+	check_choice("network", globals.network, " none ", " sandbox host ", "none");
+	check_choice("log-format", globals.log_format, " text json ", "", "text or json");
+	return arguments;
+}

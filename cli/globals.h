@@ -1,0 +1,17 @@
+/* The flags that every command takes. */
+#pragma once
+
+#include "cli/flags.h"
+
+struct globals {
+	const char *platform, *network, *log, *log_format;
+	const char *strace; /* NULL when off, "" for all calls */
+	bool debug, help, version;
+};
+
+extern struct globals globals;
+extern const struct flag global_flags[];
+
+/* Parses a command's flags and the global ones, and returns the words after them. For --help it
+ * prints `usage` and the flags, and exits. `flags` may be NULL. */
+char **command_flags(char **arguments, const char *command, const struct flag *flags, const char *usage);

@@ -1,0 +1,178 @@
+/* Launches the sentry. Whether a namespace can be had shows only in the attempt (some hosts create
+ * one and then refuse every mount in it), so each kind of isolation is tried in turn. */
+#include "cli/launch.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/encode.h"
+#include "cli/paths.h"
+#include "platform/base/host.h"
+#include "sentry/boot/landlock.h"
+
+struct launch {
+	struct boot_message *message;
+	int program, cli_pidfd;
+	int fds[BOOT_FD_COUNT];
+};
+
+/* What a new process writes on a pipe if it does not get as far as exec. Its strings are the cli's own. */
+struct setback {
+	int error;
+	const char *action, *object; /* NULL if the host lacks the namespaces */
+};
+
+int open_helper(const char *name)
+{
+	char self[PATH_MAX];
+	self[must(readlink("/proc/self/exe", self, sizeof(self) - 1), "find Kordon's own folder in /proc")] = '\0';
+	const char *folder = path_parent(self), *installed = path_from(folder, "../libexec/kordon");
+	int fd = open(path_from(folder, name), O_PATH | O_CLOEXEC);
+	if (fd < 0)
+		fd = open(path_from(installed, name), O_PATH | O_CLOEXEC);
+	if (fd < 0)
+		die("cannot find %s in %s or %s; install Kordon again", name, folder, installed);
+	return fd;
+}
+
+static void reset_signals(void)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	for (int signo = 1; signo < SIGRTMIN; signo++)
+		signal(signo, SIG_DFL);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static struct setback become_sentry(const struct launch *launch)
+{
+	const struct boot_message *message = launch->message;
+	bool in_namespace = message->settings.in_mount_namespace;
+	const char *culprit = NULL;
+	int err = in_namespace ? walls_enter_namespaces(message, &culprit) : (int)host_call(chdir, "/");
+	if (err < 0)
+		return (struct setback){ -err, culprit ? "open" : NULL, culprit };
+
+	int program = launch->program;
+	err = walls_drop_privileges(in_namespace && boot_shares_a_tree(message))
+		      ?: walls_tie_to_cli(launch->cli_pidfd) ?: walls_arrange_descriptors(launch->fds, &program);
+	if (err < 0)
+		return (struct setback){ -err, "confine", "the sentry" };
+
+	reset_signals();
+	char *const argv[] = { "kordon-sentry", NULL }, *const envp[] = { NULL };
+	err = (int)host_call(execveat, program, "", argv, envp, AT_EMPTY_PATH);
+	return (struct setback){ -err, "run", "kordon-sentry" };
+}
+
+static int reap(int pid)
+{
+	int status = 0;
+	while (host_call(wait4, pid, &status, 0, NULL) == -EINTR)
+		;
+	return status;
+}
+
+static FILE *message_file(const struct boot_message *message)
+{
+	FILE *file = fdopen(must(memfd_create("kordon-boot", MFD_CLOEXEC), "create the boot message"), "w");
+	if (!file || !boot_message_write(message, file))
+		die("cannot write the boot message: %m");
+	return file;
+}
+
+/* Returns the sentry's pid, or -errno if the host does not allow this isolation. */
+static int attempt(struct launch *launch, enum isolation isolation)
+{
+	launch->message->settings.in_mount_namespace = isolation != ISOLATE_BY_LANDLOCK;
+	launch->message->settings.in_user_namespace = isolation == ISOLATE_AS_USER;
+	FILE *file = message_file(launch->message);
+	launch->fds[BOOT_FD_MESSAGE] = fileno(file);
+	int ends[2];
+	must(pipe2(ends, O_CLOEXEC), "create a pipe");
+
+	int pid = (int)host_call(clone, isolation_flags(isolation) | SIGCHLD);
+	if (pid == 0) {
+		int report = fcntl(ends[1], F_DUPFD_CLOEXEC, BOOT_FD_COUNT);
+		struct setback setback = become_sentry(launch);
+		write_all(report, &setback, sizeof(setback));
+		_exit(EXIT_KORDON_FAILED);
+	}
+	fclose(file);
+	close(ends[1]);
+	AUTO_CLOSE int report = ends[0];
+	struct setback setback;
+	if (pid < 0 || read(report, &setback, sizeof(setback)) != sizeof(setback))
+		return pid;
+	reap(pid);
+	if (setback.action)
+		die("cannot %s %s: %s", setback.action, setback.object, strerror(setback.error));
+	return -setback.error;
+}
+
+static void start_sentry(struct launch *launch, struct sandbox *sandbox)
+{
+	bool is_root = geteuid() == 0, has_landlock = landlock_abi() > 0;
+	sandbox->isolation = is_root ? ISOLATE_AS_ROOT : ISOLATE_AS_USER;
+	sandbox->pid = attempt(launch, sandbox->isolation);
+	/* In a user namespace root would lose other users' files, so for root it is the last resort. */
+	if (sandbox->pid < 0 && is_root && !has_landlock) {
+		sandbox->isolation = ISOLATE_AS_USER;
+		sandbox->pid = attempt(launch, sandbox->isolation);
+	}
+	if (sandbox->pid > 0)
+		return;
+	if (!has_landlock)
+		die("this host has no Landlock and allows no mount namespace (%s), so nothing would confine the "
+		    "sandbox; enable Landlock or user namespaces",
+		    strerror(-sandbox->pid));
+
+	sandbox->isolation = ISOLATE_BY_LANDLOCK;
+	sandbox->pid = attempt(launch, sandbox->isolation);
+	if (sandbox->pid < 0)
+		die("cannot start the sentry: %s", strerror(-sandbox->pid));
+}
+
+struct sandbox sandbox_launch(int program, struct boot_message *message, int console)
+{
+	int control[2], log[2];
+	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, control), "create a socket");
+	must(pipe2(log, O_CLOEXEC), "create a pipe");
+	must(fcntl(log[0], F_SETFL, O_NONBLOCK), "set up a pipe");
+	signal(SIGCHLD, SIG_DFL);
+
+	AUTO_CLOSE int cli_pidfd = must(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd, which needs Linux 5.15");
+	struct launch launch = { message, program, cli_pidfd, .fds = { log[1], log[1], log[1] } };
+	launch.fds[BOOT_FD_CONTROL] = control[1];
+	launch.fds[BOOT_FD_CONSOLE] = console;
+	launch.fds[BOOT_FD_WARDEN] = -1;
+	for (int i = 0; i < STREAM_COUNT; i++)
+		launch.fds[BOOT_FD_STREAMS + i] = message->settings.streams[i].kind == STREAM_HOST ? i : -1;
+	message->settings.host_uid = geteuid();
+	message->settings.host_gid = getegid();
+
+	struct sandbox sandbox = { .control = control[0], .log = log[0] };
+	start_sentry(&launch, &sandbox);
+	close(control[1]);
+	close(log[1]);
+	host_close(launch.fds[BOOT_FD_WARDEN]);
+	return sandbox;
+}
+
+void sandbox_signal(const struct sandbox *sandbox, int signo)
+{
+	host_call(kill, -sandbox->pid, signo);
+}
+
+int sandbox_wait(const struct sandbox *sandbox)
+{
+	int status = reap(sandbox->pid);
+	if (sandbox->warden_pid) {
+		kill(sandbox->warden_pid, SIGKILL);
+		reap(sandbox->warden_pid);
+	}
+	return status;
+}

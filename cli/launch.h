@@ -1,0 +1,23 @@
+/* Starts a sentry behind the strongest walls that the host has, and ends it. */
+#pragma once
+
+#include "cli/walls.h"
+
+struct sandbox {
+	int pid; /* the sentry's, and the id of a process group that holds all its stubs */
+	int control, log; /* neither blocks */
+	int warden_pid; /* or 0 */
+	enum isolation isolation;
+};
+
+/* Opens a program that is beside this one or in ../libexec/kordon. */
+int open_helper(const char *name);
+
+/* Runs `program` with the message, whose settings about walls it fills in. The sentry gets the standard
+ * streams that the message marks STREAM_HOST, and `console` unless that is -1. Dies on failure. */
+struct sandbox sandbox_launch(int program, struct boot_message *message, int console);
+
+/* Sends a host signal to the sentry and all its stubs. Safe in a signal handler. */
+void sandbox_signal(const struct sandbox *sandbox, int signo);
+/* Waits until the sandbox's processes are gone, and returns the sentry's wait() status. */
+int sandbox_wait(const struct sandbox *sandbox);

@@ -1,0 +1,16 @@
+/* Kordon's log: the sentry's lines and the cli's own, on stderr or in the file of --log. */
+#pragma once
+
+#include "cli/util.h"
+
+/* `file_name` is NULL for stderr. */
+void logger_open(const char *file_name, bool json);
+/* While stderr is a terminal in raw mode, a line has to end with a carriage return too. */
+void logger_set_raw(bool raw);
+
+PRINTF(2, 3) void logger_printf(const char *level, const char *format, ...);
+
+/* Logs one batch of what the sentry wrote on `fd`, which does not block. Returns as read() does. */
+ssize_t logger_relay(int fd);
+/* Whether any of the sentry's lines went to stderr. */
+bool logger_showed_lines(void);

@@ -1,0 +1,56 @@
+/* `kordon`: takes the global flags and hands over to a command. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/globals.h"
+#include "cli/syscalls.h"
+
+static const struct command {
+	const char *name, *summary;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "do", "run a command in a new sandbox", do_command },
+	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
+};
+
+static const char *const planned_commands[] = {
+	"create", "start", "run",    "exec",   "kill",	   "delete", "state",	   "list",    "ps",	 "pause",
+	"resume", "wait",  "events", "update", "features", "spec",   "checkpoint", "restore", "install", "uninstall",
+	"diff",	  "apply", "cp",     "fork",   "audit",	   "serve",  "mcp",	   "debug",
+};
+
+static char *usage(void)
+{
+	char *text = format_string("Usage: kordon [flags] COMMAND [ARG...]\n\n"
+				   "Runs programs that you do not trust on a kernel of their own.\n\nCommands:\n");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		char *longer = format_string("%s  %-10s%s\n", text, commands[i].name, commands[i].summary);
+		free(text);
+		text = longer;
+	}
+	return text;
+}
+
+/* Keeps the numbers of closed standard streams from being given to files of our own. */
+static void occupy_standard_streams(void)
+{
+	for (int fd = 0; fd < STREAM_COUNT; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			must(open("/", O_PATH), "open /");
+}
+
+int main(int argc, char **argv)
+{
+	occupy_standard_streams();
+	char **words = command_flags(argv + (argc > 0), "kordon", NULL, usage());
+	if (!words[0])
+		die("no command given; try kordon do CMD, or see kordon --help");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(words[0], commands[i].name) == 0)
+			return commands[i].run(argc - (int)(words - argv), words);
+	for (size_t i = 0; i < ARRAY_SIZE(planned_commands); i++)
+		if (strcmp(words[0], planned_commands[i]) == 0)
+			die("the command '%s' is not supported yet; see kordon --help for those that are", words[0]);
+	die("unknown command '%s'; to run a program, use kordon do %s", words[0], words[0]);
+}

@@ -1,0 +1,174 @@
+/* The cli's loop while a sandbox runs. */
+#include "cli/supervise.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "cli/logger.h"
+
+#define HIGHEST_ERRNO 4095
+#define HIGHEST_WAIT_STATUS 0xffff
+
+static const int forwarded_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+
+static struct sandbox sandbox;
+static volatile sig_atomic_t timed_out;
+
+static void describe_streams(struct boot_settings *settings)
+{
+	for (int fd = 0; fd < STREAM_COUNT; fd++) {
+		struct stat status;
+		int flags = fcntl(fd, F_GETFL);
+		if (flags < 0 || flags & O_PATH)
+			continue;
+		/* Names could be looked up from it, outside every mount. */
+		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+			die("a standard stream is a folder; redirect it from a file, or mount the folder with -v");
+		settings->streams[fd].kind = STREAM_HOST;
+		settings->streams[fd].flags = (uint32_t)flags;
+	}
+}
+
+/* So that the other end of a pipe sees it when the guest closes its own. */
+static void let_go_of_streams(const struct boot_settings *settings)
+{
+	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
+		if (settings->streams[fd].kind == STREAM_HOST)
+			close(fd);
+}
+
+/* A signal that the caller ignores, as under nohup, stays ignored. */
+static int catch_signals(void)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded_signals); i++) {
+		struct sigaction action;
+		if (sigaction(forwarded_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(&set, forwarded_signals[i]);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &set, NULL);
+	return must(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "catch signals");
+}
+
+/* A handler, so that the deadline holds even while the loop is stuck in a write. */
+static void on_timeout(UNUSED int signo)
+{
+	timed_out = true;
+	sandbox_signal(&sandbox, SIGKILL);
+}
+
+static void start_timeout(nanos timeout)
+{
+	nanos micros = max(timeout / MICROSECOND, 1), per_second = SECOND / MICROSECOND;
+	struct itimerval timer = { .it_value = { micros / per_second, micros % per_second } };
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_timeout }, NULL);
+	must(setitimer(ITIMER_REAL, &timer, NULL), "start the timer of --timeout");
+}
+
+static void send_command(const struct control_command *command)
+{
+	send(sandbox.control, command, sizeof(*command), MSG_NOSIGNAL);
+}
+
+static void take_signals(int fd)
+{
+	for (struct signalfd_siginfo info; read(fd, &info, sizeof(info)) == sizeof(info);) {
+		uint32_t kind = info.ssi_code == SI_KERNEL ? COMMAND_SIGNAL_GROUP : COMMAND_SIGNAL;
+		send_command(&(struct control_command){ .kind = kind, .signo = (int32_t)info.ssi_signo });
+	}
+}
+
+static bool report_is_valid(const struct control_report *report)
+{
+	if (!memchr(report->text, '\0', sizeof(report->text)) || report->value < 0)
+		return false;
+	if (report->kind == REPORT_STARTED)
+		return report->value <= HIGHEST_ERRNO;
+	if (report->kind == REPORT_ENDED)
+		return report->value <= HIGHEST_WAIT_STATUS && (WIFEXITED(report->value) || WIFSIGNALED(report->value));
+	return report->kind == REPORT_FAILED;
+}
+
+/* True once the sandbox is over. A sentry that went without a word leaves the report zeroed. */
+static bool take_report(struct outcome *outcome)
+{
+	struct control_report *report = &outcome->report;
+	ssize_t length = recv(sandbox.control, report, sizeof(*report), MSG_TRUNC);
+	/* A reset means that the sentry left commands unread. Its reports are still there. */
+	if (length < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET))
+		return false;
+	if (length <= 0)
+		*report = (struct control_report){ 0 };
+	else if (length != sizeof(*report) || !report_is_valid(report))
+		*report = (struct control_report){ REPORT_FAILED, .text = "the sentry sent a damaged report" };
+	outcome->ending = report->kind == REPORT_ENDED	   ? ENDED_ITSELF
+			  : report->kind == REPORT_STARTED ? ENDED_UNLOADED
+							   : ENDED_IN_FAILURE;
+	return report->kind != REPORT_STARTED || report->value != 0;
+}
+
+static void relay_until_over(int signals, struct outcome *outcome)
+{
+	enum {
+		CONTROL,
+		LOG,
+		SIGNALS,
+		COUNT
+	};
+	struct pollfd fds[COUNT] = {
+		[CONTROL] = { .fd = sandbox.control, .events = POLLIN },
+		[LOG] = { .fd = sandbox.log, .events = POLLIN },
+		[SIGNALS] = { .fd = signals, .events = POLLIN },
+	};
+	for (;;) {
+		if (poll(fds, COUNT, -1) < 0)
+			continue;
+		if (fds[LOG].revents && logger_relay(sandbox.log) == 0)
+			fds[LOG].fd = -1;
+		if (fds[SIGNALS].revents)
+			take_signals(signals);
+		if (fds[CONTROL].revents && take_report(outcome))
+			return;
+	}
+}
+
+static void explain_silence(struct outcome *outcome, int status)
+{
+	char *text = outcome->report.text;
+	if (timed_out)
+		outcome->ending = ENDED_BY_TIMEOUT;
+	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
+		snprintf(text, REPORT_TEXT_SIZE,
+			 "the sentry made a host call that its filter forbids; --debug names it");
+	else if (WIFSIGNALED(status))
+		snprintf(text, REPORT_TEXT_SIZE, "the sentry was killed: %s", strsignal(WTERMSIG(status)));
+	else if (!logger_showed_lines())
+		snprintf(text, REPORT_TEXT_SIZE, "the sentry failed with status %d; see its log", WEXITSTATUS(status));
+}
+
+struct outcome supervise(int program, struct boot_message *message, nanos timeout)
+{
+	describe_streams(&message->settings);
+	int signals = catch_signals();
+	sandbox = sandbox_launch(program, message, -1);
+	let_go_of_streams(&message->settings);
+	if (timeout > 0)
+		start_timeout(timeout);
+
+	struct outcome outcome = { .isolation = sandbox.isolation };
+	relay_until_over(signals, &outcome);
+	signal(SIGALRM, SIG_IGN);
+	sandbox_signal(&sandbox, SIGKILL);
+	int status = sandbox_wait(&sandbox);
+	while (logger_relay(sandbox.log) > 0)
+		;
+	if (outcome.report.kind == 0)
+		explain_silence(&outcome, status);
+	return outcome;
+}

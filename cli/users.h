@@ -1,0 +1,18 @@
+/* Who the guest is. Names come from the passwd and group files of the guest's root, since a static
+ * program has no NSS. */
+#pragma once
+
+#include "cli/util.h"
+
+struct user {
+	uint32_t uid, gid;
+	uint32_t *groups; /* sorted */
+	uint32_t group_count;
+	const char *name, *home; /* NULL if unknown */
+};
+
+/* The user who runs Kordon. $USER and $HOME come before the passwd file. */
+struct user user_of_caller(void);
+
+/* `spec` is USER[:GROUP], by name or number, as in Docker. `root` is a host folder. */
+struct user user_find(const char *root, const char *spec);

@@ -1,0 +1,131 @@
+/* Messages, memory and lists for the cli. */
+#include "cli/util.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ESCAPE_LENGTH (sizeof("\\xff") - 1)
+
+static _Noreturn void out_of_memory(void)
+{
+	fputs("kordon: out of memory\n", stderr);
+	exit(EXIT_KORDON_FAILED);
+}
+
+static char *format_list(const char *format, va_list arguments)
+{
+	char *string;
+	if (vasprintf(&string, format, arguments) < 0)
+		out_of_memory();
+	return string;
+}
+
+char *format_string(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *string = format_list(format, arguments);
+	va_end(arguments);
+	return string;
+}
+
+/* The length of the printable character at `text`, or 0 if it is a control or not valid UTF-8. */
+static size_t printable_length(const uint8_t *text, size_t left)
+{
+	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+	if (text[0] < 0x80)
+		return text[0] >= ' ' && text[0] != 0x7f;
+	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+	if (text[0] < 0xc0 || text[0] > 0xf4 || length > left)
+		return 0;
+	uint32_t code = text[0] & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	bool surrogate = code >= 0xd800 && code <= 0xdfff;
+	return code >= lowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+char *printable(const char *text, size_t length)
+{
+	char *copy = resize_array(NULL, length + 1, ESCAPE_LENGTH), *end = copy;
+	for (size_t i = 0; i < length;) {
+		size_t run = printable_length((const uint8_t *)text + i, length - i);
+		if (run)
+			end = mempcpy(end, text + i, run);
+		else
+			end += snprintf(end, ESCAPE_LENGTH + 1, "\\x%02x", (uint8_t)text[i]);
+		i += run ?: 1;
+	}
+	*end = '\0';
+	return copy;
+}
+
+static void say_list(const char *format, va_list arguments)
+{
+	char *raw = format_list(format, arguments);
+	char *line = printable(raw, strlen(raw));
+	fprintf(stderr, "kordon: %s\n", line);
+	free(line);
+	free(raw);
+}
+
+void say(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	say_list(format, arguments);
+	va_end(arguments);
+}
+
+void die(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	say_list(format, arguments);
+	va_end(arguments);
+	exit(EXIT_KORDON_FAILED);
+}
+
+int must(long result, const char *action)
+{
+	if (result == -1)
+		die("cannot %s: %m", action);
+	return (int)result;
+}
+
+void *resize_array(void *items, size_t count, size_t item_size)
+{
+	void *resized = reallocarray(items, count, item_size);
+	if (!resized)
+		out_of_memory();
+	return resized;
+}
+
+void strings_add(struct strings *list, const char *string)
+{
+	list->items = resize_array(list->items, (size_t)list->count + 2, sizeof(*list->items));
+	list->items[list->count++] = string;
+	list->items[list->count] = NULL;
+}
+
+bool starts_with(const char *string, const char *prefix)
+{
+	return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool write_all(int fd, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t written = write(fd, (const char *)bytes + done, length - done);
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno != EAGAIN || poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1) < 0)
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,38 @@
+/* What the guest of `kordon do` sees of the host: the nodes and hidden rules of its boot message. */
+#pragma once
+
+#include "cli/users.h"
+
+struct view_request {
+	const char *rootfs; /* resolved, or NULL for the host's system folders */
+	struct strings volumes, hide, show; /* as the user wrote them */
+	struct user caller, guest;
+};
+
+/* Fills in the nodes, the rules and the working folder. */
+void view_build(const struct view_request *request, struct boot_message *message);
+
+/* The rest is for the files that build a view. */
+
+struct view {
+	const struct view_request *request;
+	struct boot_message *message;
+	const char *cwd; /* resolved */
+	const char *home; /* the caller's, resolved; NULL if there is none */
+	struct strings hidden; /* the host paths of --hide */
+	uint32_t volume_count; /* the first nodes are those of -v */
+};
+
+/* Shows a host file or folder at `path`, copy-on-write, unless it is in sight already, missing,
+ * or holds the caller's home. */
+void view_expose(struct view *view, const char *path);
+
+/* Exposes the folders on the caller's PATH, with what their programs need. */
+void view_add_toolchains(struct view *view);
+
+/* Whether the built-in list hides this host path or a folder above it. */
+bool is_credential(const char *path);
+/* Adds the built-in rules, then those of --hide and --show. The nodes must be complete. */
+void view_add_rules(struct view *view);
+/* The host path that --hide or --show names, or NULL for a pattern that applies in any folder. */
+const char *view_rule_path(const struct view *view, const char *argument);

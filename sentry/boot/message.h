@@ -1,0 +1,106 @@
+/* The boot message: all that the cli tells a new sentry. On the wire it is a header, the settings,
+ * and then the strings and lists in the order of struct boot_message. */
+#pragma once
+
+#include "fs/tty.h"
+#include "platform/base/cursor.h"
+#include "sentry/boot/protocol.h"
+#include "sentry/task.h"
+
+#define BOOT_MAGIC 0x6e64726bu
+#define BOOT_VERSION 1
+
+struct boot_header {
+	uint32_t magic, version;
+	uint64_t length; /* of all that follows */
+};
+
+enum stream_kind {
+	STREAM_CLOSED,
+	STREAM_HOST,
+	STREAM_CONSOLE,
+};
+
+struct boot_settings {
+	uint64_t memory_limit, disk_limit;
+	struct limit limits[RLIM_NLIMITS];
+	uint32_t max_tasks, cpus;
+	uint32_t uid, gid, umask;
+	uint32_t host_uid, host_gid;
+	struct {
+		uint32_t kind, flags;
+	} streams[STREAM_COUNT];
+	struct tty_settings console_settings;
+	struct tty_size console_size;
+	bool has_console, has_warden;
+	bool in_mount_namespace, in_user_namespace;
+	bool create_workdir; /* otherwise a missing one means "/" */
+	bool strace, debug;
+};
+
+/* One step in building the guest's tree. Missing folders on the way to `path` are created. */
+enum node_kind {
+	NODE_COW, /* these three mount the host tree `source` */
+	NODE_READ_ONLY,
+	NODE_SHARED,
+	NODE_TMP,
+	NODE_PROC,
+	NODE_SYS,
+	NODE_DEV,
+	NODE_FOLDER, /* these three leave alone what is there already */
+	NODE_LINK, /* to `source` */
+	NODE_FILE, /* that holds `source`; an empty file is filled too */
+	NODE_KINDS,
+};
+
+struct node_settings {
+	uint32_t kind;
+	uint32_t mode; /* of a NODE_TMP or NODE_FOLDER */
+	uint32_t uid, gid; /* own what is created; in a host tree, they stand for the host user */
+	bool is_file; /* a host tree that is one regular file */
+	bool is_project; /* the current folder, whose changes are reported */
+	uint8_t padding[2];
+};
+
+struct boot_node {
+	struct node_settings is;
+	const char *path, *source;
+};
+
+static inline bool node_is_tree(const struct boot_node *node)
+{
+	return node->is.kind <= NODE_SHARED;
+}
+
+/* Once it has an item, a NULL follows the last. */
+struct strings {
+	const char **items;
+	uint32_t count;
+};
+
+/* The first character of a rule; the pattern of hidden_add() follows. */
+#define RULE_HIDE '-'
+#define RULE_SHOW '+'
+
+struct boot_message {
+	struct boot_settings settings;
+	const char *hostname, *workdir, *strace_calls;
+	struct strings argv, envp, rules;
+	uint32_t *groups;
+	uint32_t group_count;
+	struct boot_node *nodes; /* the first is the root */
+	uint32_t node_count;
+};
+
+static inline bool boot_shares_a_tree(const struct boot_message *message)
+{
+	for (uint32_t i = 0; i < message->node_count; i++)
+		if (message->nodes[i].is.kind == NODE_SHARED)
+			return true;
+	return false;
+}
+
+/* The strings point into the cursor's memory. -EPROTO for another version, -EBADMSG for damage.
+ * Free the message whatever the result. */
+MUST_USE int boot_message_parse(struct cursor bytes, struct boot_message *message);
+void boot_message_free(struct boot_message *message);
