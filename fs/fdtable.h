@@ -4,6 +4,9 @@
 
 #include "fs/file.h"
 
+/* No descriptor number reaches this, whatever RLIMIT_NOFILE says. */
+#define NR_OPEN_MAX (1u << 20)
+
 struct fdtable;
 
 MUST_USE struct fdtable *fdtable_new(void);
@@ -18,6 +21,8 @@ MUST_USE int fdtable_unshare(struct fdtable **table);
 MUST_USE struct file *fdtable_get(const struct fdtable *table, uint32_t fd);
 MUST_USE struct file *fdtable_get_any(const struct fdtable *table, uint32_t fd);
 
+/* The first number that the current caller may not use. */
+uint32_t fdtable_limit(void);
 /* Puts the file at the lowest free number from `lowest` on and returns it, within the current
  * caller's RLIMIT_NOFILE. */
 MUST_USE int fdtable_add(struct fdtable *table, struct file *file, uint32_t lowest, bool close_on_exec);
@@ -29,6 +34,8 @@ int fdtable_close(struct fdtable *table, uint32_t fd);
 void fdtable_close_on_exec(struct fdtable *table);
 
 bool fdtable_is_close_on_exec(const struct fdtable *table, uint32_t fd);
+/* The number must be open. */
+void fdtable_set_close_on_exec(struct fdtable *table, uint32_t fd, bool close_on_exec);
 /* The lowest open number from `fd` on, or -1. */
 int fdtable_next(const struct fdtable *table, uint32_t fd);
 uint32_t fdtable_capacity(const struct fdtable *table);

@@ -1,0 +1,13 @@
+libsentry_a_SOURCES += \
+	fs/fdtable.c \
+	fs/hoststream.c \
+	fs/locks.c \
+	fs/pipe.c \
+	fs/pipering.c \
+	fs/ready.c \
+	fs/transfer.c \
+	sentry/sigio.c \
+	sentry/sys/control.c \
+	sentry/sys/descriptors.c \
+	sentry/sys/readwrite.c \
+	sentry/sys/storage.c

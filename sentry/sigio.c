@@ -1,0 +1,144 @@
+/* Signal-driven I/O, as one more waiter on the file's queue. */
+#include "sentry/sigio.h"
+
+#include "fs/ready.h"
+
+struct sigio {
+	struct file_hook hook;
+	struct waiter waiter; /* on the file's queue while O_ASYNC is set */
+	struct file *file;
+	int32_t fd;
+	int32_t owner_type; /* F_OWNER_*; the number is in the file */
+	uint32_t uid, euid; /* of who named the owner */
+};
+
+static void sigio_closing(struct file_hook *hook, UNUSED struct file *file)
+{
+	struct sigio *sigio = container_of(hook, struct sigio, hook);
+	waitq_remove(&sigio->waiter);
+	kfree(sigio);
+}
+
+static struct sigio *sigio_find(struct file *file)
+{
+	list_for_each(&file->hooks, struct file_hook, hook, node)
+		if (hook->closing == sigio_closing)
+			return container_of(hook, struct sigio, hook);
+	return NULL;
+}
+
+static int32_t owner_id(const struct file *file)
+{
+	return file->signal_owner < 0 ? -file->signal_owner : file->signal_owner;
+}
+
+/* The task that stands for a thread or process, if it is still there. */
+static struct task *owner_task(int32_t type, int32_t id)
+{
+	struct task *task = task_find(id);
+	return task && (type == F_OWNER_TID || task->process->pid == id) ? task : NULL;
+}
+
+static bool owner_exists(int32_t type, int32_t id)
+{
+	return type == F_OWNER_PGRP ? process_group_find(id) != NULL : owner_task(type, id) != NULL;
+}
+
+static bool may_signal(const struct sigio *sigio, const struct cred *target)
+{
+	return target && (sigio->euid == 0 || sigio->euid == target->uid || sigio->euid == target->suid ||
+			  sigio->uid == target->uid || sigio->uid == target->suid);
+}
+
+static void send_to(const struct sigio *sigio, struct task *task, const struct abi_siginfo *info)
+{
+	static const struct abi_siginfo plain = { .signo = SIGIO, .code = SI_KERNEL };
+	if (!task || !may_signal(sigio, task->caller.cred))
+		return;
+	bool to_thread = sigio->owner_type == F_OWNER_TID;
+	/* A plain SIGIO also tells of a chosen signal that found no room. */
+	if (to_thread && (!info->signo || signal_send_task(task, info) < 0))
+		signal_send_task(task, &plain);
+	if (!to_thread && (!info->signo || signal_send_process(task->process, info) < 0))
+		signal_send_process(task->process, &plain);
+}
+
+static void sigio_wake(struct waiter *waiter, uint32_t events)
+{
+	const struct sigio *sigio = container_of(waiter, struct sigio, waiter);
+	bool input = events & waiter->events & (POLLIN | POLLHUP);
+	const struct abi_siginfo info = {
+		.signo = sigio->file->signal_number,
+		.code = input ? POLL_IN : POLL_OUT,
+		.poll = { .band = input ? POLL_READABLE : POLL_WRITABLE | POLLWRBAND, .fd = sigio->fd },
+	};
+	int32_t id = owner_id(sigio->file);
+	if (sigio->owner_type != F_OWNER_PGRP) {
+		send_to(sigio, owner_task(sigio->owner_type, id), &info);
+		return;
+	}
+	struct process_group *group = process_group_find(id);
+	if (group)
+		list_for_each(&group->members, struct process, process, group_node)
+			send_to(sigio, process->leader, &info);
+}
+
+/* NULL if memory is short. */
+static struct sigio *sigio_of(struct file *file)
+{
+	struct sigio *sigio = sigio_find(file);
+	if (sigio)
+		return sigio;
+	sigio = kalloc(sizeof(*sigio));
+	if (!sigio)
+		return NULL;
+	sigio->file = file;
+	sigio->hook.closing = sigio_closing;
+	sigio->waiter.wake = sigio_wake;
+	sigio->waiter.events = (file->mode & FILE_READABLE ? POLLIN | POLLHUP : 0) |
+			       (file->mode & FILE_WRITABLE ? POLLOUT | POLLERR : 0);
+	list_append(&file->hooks, &sigio->hook.node);
+	return sigio;
+}
+
+int sigio_set_owner(struct file *file, struct abi_owner owner)
+{
+	if (owner.type != F_OWNER_TID && owner.type != F_OWNER_PID && owner.type != F_OWNER_PGRP)
+		return -EINVAL;
+	if (owner.id < 0 || (owner.id && !task_find(owner.id) && !process_group_find(owner.id)))
+		return -ESRCH;
+	struct sigio *sigio = sigio_of(file);
+	if (!sigio)
+		return -ENOMEM;
+	sigio->owner_type = owner.type;
+	sigio->uid = current->cred->uid;
+	sigio->euid = current->cred->euid;
+	file->signal_owner = owner.type == F_OWNER_PGRP ? -owner.id : owner.id;
+	return 0;
+}
+
+struct abi_owner sigio_owner(struct file *file)
+{
+	const struct sigio *sigio = sigio_find(file);
+	if (!sigio)
+		return (struct abi_owner){ 0 };
+	int32_t id = owner_id(file);
+	return (struct abi_owner){ sigio->owner_type, owner_exists(sigio->owner_type, id) ? id : 0 };
+}
+
+int sigio_enable(struct file *file, uint32_t fd, bool enable)
+{
+	/* Never a signalfd, nor an epoll that might hold one: its signal would wake it again. */
+	uint32_t mode = file->inode->mode;
+	if (!file->queue || !(S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode)))
+		return -ENOTTY;
+	struct sigio *sigio = sigio_of(file);
+	if (!sigio)
+		return -ENOMEM;
+	sigio->fd = (int32_t)fd;
+	waitq_remove(&sigio->waiter);
+	if (enable)
+		waitq_add(file->queue, &sigio->waiter);
+	file->flags = enable ? file->flags | O_ASYNC : file->flags & ~O_ASYNC;
+	return 0;
+}
