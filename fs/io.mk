@@ -1,13 +1,18 @@
 libsentry_a_SOURCES += \
+	fs/epoll.c \
+	fs/eventfd.c \
 	fs/fdtable.c \
 	fs/hoststream.c \
 	fs/locks.c \
 	fs/pipe.c \
 	fs/pipering.c \
 	fs/ready.c \
+	fs/splice.c \
 	fs/transfer.c \
 	sentry/sigio.c \
 	sentry/sys/control.c \
 	sentry/sys/descriptors.c \
+	sentry/sys/poll.c \
 	sentry/sys/readwrite.c \
+	sentry/sys/splice.c \
 	sentry/sys/storage.c

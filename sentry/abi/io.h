@@ -1,6 +1,7 @@
 /* The guest's structures for calls on descriptors. */
 #pragma once
 
+#include "fs/epoll.h"
 #include "sentry/guest.h"
 
 struct abi_flock {
@@ -40,3 +41,4 @@ DEFINE_GPTR(owner, struct abi_owner)
 DEFINE_GPTR(fd_pair, struct abi_fd_pair)
 DEFINE_GPTR(pollfd, struct abi_pollfd)
 DEFINE_GPTR(sized_sigset, struct abi_sized_sigset)
+DEFINE_GPTR(epoll_event, struct abi_epoll_event)

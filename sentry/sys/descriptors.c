@@ -2,7 +2,9 @@
 #include "generated/calls/descriptors.h"
 
 #include <linux/close_range.h>
+#include <sys/eventfd.h>
 
+#include "fs/eventfd.h"
 #include "fs/pipe.h"
 
 int64_t sys_close(struct task *t, uint32_t fd)
@@ -77,4 +79,17 @@ int64_t sys_pipe2(struct task *t, gptr_fd_pair out, uint32_t flags)
 int64_t sys_pipe(struct task *t, gptr_fd_pair out)
 {
 	return sys_pipe2(t, out, 0);
+}
+
+int64_t sys_eventfd2(struct task *t, uint32_t count, uint32_t flags)
+{
+	if (flags & ~(EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE))
+		return -EINVAL;
+	AUTO(file) *file = eventfd_new(count, flags & EFD_SEMAPHORE, flags & EFD_NONBLOCK);
+	return file ? fdtable_add(t->fds, file, 0, flags & EFD_CLOEXEC) : -ENOMEM;
+}
+
+int64_t sys_eventfd(struct task *t, uint32_t count)
+{
+	return sys_eventfd2(t, count, 0);
 }

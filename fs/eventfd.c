@@ -1,0 +1,84 @@
+/* A 64-bit counter that writes add to and reads take from. */
+#include "fs/eventfd.h"
+
+#include "fs/ready.h"
+#include "platform/base/alloc.h"
+
+#define LARGEST_COUNT (UINT64_MAX - 1)
+
+struct eventfd {
+	uint64_t count;
+	bool semaphore;
+	struct waitq queue;
+};
+
+static int64_t counter_read(struct file *file, struct iter *to, UNUSED int64_t *offset)
+{
+	struct eventfd *event = file->data;
+	uint64_t value = event->semaphore ? 1 : event->count;
+	if (to->left < sizeof(value))
+		return -EINVAL;
+	if (!event->count)
+		return -EAGAIN;
+	event->count -= value;
+	waitq_wake(&event->queue, POLLOUT);
+	return iter_put_all(to, &value, sizeof(value)) ?: (int64_t)sizeof(value);
+}
+
+static int64_t counter_write(struct file *file, struct iter *from, UNUSED int64_t *offset, UNUSED bool append)
+{
+	struct eventfd *event = file->data;
+	uint64_t value;
+	/* Each buffer of a writev() is a write of its own. */
+	if (from->left < sizeof(value) || (from->head.length && from->head.length != sizeof(value)))
+		return -EINVAL;
+	struct iter ahead = *from;
+	if (iter_get_all(&ahead, &value, sizeof(value)) < 0)
+		return -EFAULT;
+	if (value > LARGEST_COUNT)
+		return -EINVAL;
+	if (value > LARGEST_COUNT - event->count)
+		return -EAGAIN;
+	*from = ahead;
+	event->count += value;
+	waitq_wake(&event->queue, POLLIN);
+	return sizeof(value);
+}
+
+static uint32_t counter_poll(struct file *file)
+{
+	const struct eventfd *event = file->data;
+	return (event->count ? POLLIN : 0) | (event->count < LARGEST_COUNT ? POLLOUT : 0);
+}
+
+static void counter_describe(struct file *file, struct text *out)
+{
+	const struct eventfd *event = file->data;
+	text_printf(out, "eventfd-count: %16lx\neventfd-semaphore: %d\n", event->count, event->semaphore);
+}
+
+static void counter_release(struct file *file)
+{
+	kfree(file->data);
+}
+
+static const struct file_ops counter_ops = {
+	.read = counter_read,
+	.write = counter_write,
+	.seek = file_seek_nowhere,
+	.poll = counter_poll,
+	.describe = counter_describe,
+	.release = counter_release,
+};
+
+struct file *eventfd_new(uint32_t count, bool semaphore, uint32_t flags)
+{
+	AUTO_FREE struct eventfd *event = kalloc(sizeof(*event));
+	struct file *file = event ? file_new_anonymous(0, "[eventfd]", &counter_ops, event, O_RDWR | flags) : NULL;
+	if (!file)
+		return NULL;
+	event->count = count;
+	event->semaphore = semaphore;
+	file->queue = &TAKE(event)->queue;
+	return file;
+}
