@@ -4,10 +4,13 @@
 #include <signal.h>
 
 #include "platform/base/list.h"
+#include "platform/base/tree.h"
 #include "platform/platform.h"
 
 struct process;
 struct process_group;
+struct signal_account;
+struct signal_actions;
 struct task;
 
 #define SIGNAL_COUNT 64
@@ -44,13 +47,45 @@ struct abi_siginfo {
 };
 _Static_assert(sizeof(struct abi_siginfo) == 128, "siginfo");
 
-struct task_signals {
+/* The signals that await a task or a process. Zeroed is empty. */
+struct signal_queue {
 	uint64_t pending;
+	struct tree entries; /* by number, then age; a pending signal has none if there was no room */
+};
+
+struct queued_signal {
+	struct tree_node node;
+	struct signal_queue *queue; /* NULL unless it is pending */
+	struct signal_account *account;
+	struct abi_siginfo info;
+	/* The rest is for a timer, which owns its entry and sleeps until the signal is consumed.
+	 * `consumed` may amend `info`, which is NULL if the signal was discarded. */
+	void (*consumed)(struct queued_signal *entry, struct abi_siginfo *info);
+	struct list muted_node;
+};
+
+struct task_signals {
+	struct signal_queue queue;
+	uint64_t chosen; /* process-wide signals that this task must take or pass on */
+	uint64_t awaited; /* by sigtimedwait(), which takes them although they are blocked */
+	uint64_t saved_mask;
+	bool mask_saved;
 	bool stopped; /* parked in a group stop */
+	struct {
+		uint64_t base, size; /* no size: there is none */
+		uint32_t flags;
+	} altstack;
+	struct {
+		uint64_t trap, error, addr;
+	} last_fault;
 };
 
 struct process_signals {
-	uint64_t pending;
+	struct signal_queue queue;
+	struct signal_actions *actions;
+	struct list muted; /* entries of timers whose signal is ignored */
+	int stop_signal; /* from the start of a group stop until SIGCONT */
+	uint32_t parked;
 	bool stopped; /* every task is parked */
 	/* For wait(), which clears them: the signal of an unreported stop, and an unreported continue. */
 	int report_stop;
@@ -65,6 +100,12 @@ void signal_kernel_process(struct process *process, int signo);
 void signal_kernel_group(struct process_group *group, int signo);
 /* For a fault of the current task: it cannot be blocked or ignored. `stop` has the details. */
 void signal_force(struct task *task, const struct stop *stop);
+
+/* Whether the current task may signal `target`, by the rules of kill(). */
+bool signal_permitted(const struct task *target, int signo);
+/* As kill(), or tkill() if `thread_only`, from the current task, with all their checks. `info` is
+ * what the guest gave, as to rt_sigqueueinfo(), or NULL. */
+MUST_USE int signal_send_checked(struct task *target, bool thread_only, int signo, const struct abi_siginfo *info);
 
 /* Sends the parent the exit signal of a process that has become a zombie, and wakes its waits.
  * Returns true if the parent does not want zombies. */

@@ -1,1 +1,43 @@
-libsentry_a_SOURCES += platform/base/clock.c
+libsentry_a_SOURCES += \
+	platform/base/clock.c \
+	platform/base/tsc.c \
+	sentry/futex/pi.c \
+	sentry/futex/plain.c \
+	sentry/futex/queue.c \
+	sentry/futex/robust.c \
+	sentry/signal/actions.c \
+	sentry/signal/altstack.c \
+	sentry/signal/deliver.c \
+	sentry/signal/frame.c \
+	sentry/signal/lifecycle.c \
+	sentry/signal/mask.c \
+	sentry/signal/queue.c \
+	sentry/signal/send.c \
+	sentry/signal/signalfd.c \
+	sentry/signal/stop.c \
+	sentry/sys/futex.c \
+	sentry/sys/signal.c \
+	sentry/sys/time.c \
+	sentry/sys/timer.c \
+	sentry/time/clocks.c \
+	sentry/time/countdown.c \
+	sentry/time/posix.c \
+	sentry/time/process.c \
+	sentry/time/timerfd.c \
+	sentry/vdso/map.c
+
+# The vDSO runs in guests, so it takes none of the sentry's flags, such as those for sanitizers.
+VDSO_FLAGS = -std=gnu17 $(WARNINGS) -O2 -fPIC -fno-stack-protector -fasynchronous-unwind-tables \
+	-mgeneral-regs-only -ffreestanding -nostdlib -shared \
+	-Wl,-soname=linux-vdso.so.1,--hash-style=both,--eh-frame-hdr,--build-id=none,--no-undefined,-Bsymbolic
+VDSO_INPUTS = sentry/vdso/image.c sentry/vdso/image.lds sentry/vdso/data.h platform/base/tsc.h platform/base/clock.h
+
+generated/vdso.so: $(VDSO_INPUTS)
+	$(AM_V_CCLD)$(MKDIR_P) generated && $(CC) $(AM_CPPFLAGS) $(VDSO_FLAGS) \
+		-Wl,-T,$(srcdir)/sentry/vdso/image.lds -o $@ $(srcdir)/sentry/vdso/image.c
+generated/vdso_image.h: generated/vdso.so embed-image$(EXEEXT)
+	$(AM_V_GEN)./embed-image$(EXEEXT) vdso generated/vdso.so >$@.tmp && mv $@.tmp $@
+
+BUILT_SOURCES += generated/vdso_image.h
+EXTRA_DIST += sentry/vdso/image.c sentry/vdso/image.lds
+CLEANFILES += generated/vdso.so generated/vdso_image.h

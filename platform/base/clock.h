@@ -13,9 +13,15 @@ typedef int64_t nanos;
 nanos clock_monotonic(void);
 nanos clock_realtime(void);
 
+/* Neither is negative. Saturates at FOREVER. */
+static inline nanos nanos_add(nanos time, nanos duration)
+{
+	nanos sum;
+	return __builtin_add_overflow(time, duration, &sum) ? FOREVER : sum;
+}
+
 /* The monotonic time after `duration`, which is not negative. Saturates at FOREVER. */
 static inline nanos deadline_after(nanos duration)
 {
-	nanos deadline;
-	return __builtin_add_overflow(clock_monotonic(), duration, &deadline) ? FOREVER : deadline;
+	return duration == FOREVER ? FOREVER : nanos_add(clock_monotonic(), duration);
 }

@@ -1,0 +1,120 @@
+/* Countdowns. Nothing tells the sentry when a CPU clock reaches a time, so it looks again at the
+ * earliest moment at which that can have happened, and not at all while the process sleeps. */
+#include "sentry/time/countdown.h"
+
+#include "sentry/system.h"
+#include "sentry/task.h"
+
+/* A shorter period is served at this rate, with overruns, which leaves the guest time to run. */
+#define SHORTEST_PERIOD (50 * MICROSECOND)
+#define SHORTEST_CPU_POLL MILLISECOND
+
+static uint32_t running_tasks(const struct guest_clock *clock)
+{
+	if (clock->task)
+		return clock->task->in_guest;
+	uint32_t count = 0;
+	list_for_each(&clock->process->tasks, struct task, task, process_node)
+		count += task->in_guest;
+	return count;
+}
+
+static void poll_cpu_clock(struct countdown *countdown, nanos left)
+{
+	const struct guest_clock *clock = &countdown->clock;
+	countdown->poll_delay = max(left / (clock->task ? 1 : max(this_system.cpus, 1U)), SHORTEST_CPU_POLL);
+	if (running_tasks(clock))
+		timer_start(&countdown->timer, deadline_after(countdown->poll_delay));
+	else
+		list_append(&clock->process->timers.dormant, &countdown->dormant_node);
+}
+
+void countdowns_rouse(struct list *dormant)
+{
+	list_for_each(dormant, struct countdown, countdown, dormant_node) {
+		list_remove(&countdown->dormant_node);
+		timer_start(&countdown->timer, deadline_after(countdown->poll_delay));
+	}
+}
+
+static void unschedule(struct countdown *countdown)
+{
+	timer_stop(&countdown->timer);
+	list_remove(&countdown->dormant_node);
+}
+
+static void schedule(struct countdown *countdown, nanos left)
+{
+	if (countdown->clock.kind == CLOCK_KIND_CPU)
+		poll_cpu_clock(countdown, left);
+	else
+		timer_start(&countdown->timer, deadline_after(left));
+}
+
+static void expire_if_due(struct timer *timer)
+{
+	struct countdown *countdown = container_of(timer, struct countdown, timer);
+	nanos left = countdown->expiry - guest_clock_read(&countdown->clock);
+	if (left > 0)
+		schedule(countdown, left);
+	else
+		countdown->expired(countdown);
+}
+
+void countdown_stop(struct countdown *countdown)
+{
+	unschedule(countdown);
+	countdown->expiry = countdown->interval = 0;
+}
+
+void countdown_set(struct countdown *countdown, const struct guest_clock *clock, struct timer_setting setting,
+		   bool absolute, void (*expired)(struct countdown *countdown))
+{
+	countdown_stop(countdown);
+	if (!setting.value)
+		return;
+	countdown->timer.fire = expire_if_due;
+	countdown->expired = expired;
+	countdown->clock = guest_clock_for(clock, absolute);
+	countdown->expiry = absolute ? setting.value : nanos_add(guest_clock_read(&countdown->clock), setting.value);
+	countdown->interval = setting.interval;
+	if (expired)
+		expire_if_due(&countdown->timer);
+}
+
+struct timer_setting countdown_get(const struct countdown *countdown)
+{
+	if (!countdown->expiry)
+		return (struct timer_setting){ 0 };
+	nanos left = countdown->expiry - guest_clock_read(&countdown->clock);
+	if (left > 0)
+		return (struct timer_setting){ left, countdown->interval };
+	if (countdown->interval)
+		return (struct timer_setting){ countdown->interval - -left % countdown->interval, countdown->interval };
+	/* Until it has fired, it must not look disarmed. */
+	return (struct timer_setting){ .value = timer_started(&countdown->timer) ||
+						list_linked(&countdown->dormant_node) };
+}
+
+bool countdown_is_due(const struct countdown *countdown)
+{
+	return countdown->expiry && guest_clock_read(&countdown->clock) >= countdown->expiry;
+}
+
+uint64_t countdown_consume(struct countdown *countdown)
+{
+	if (!countdown->expiry)
+		return 0;
+	nanos now = guest_clock_read(&countdown->clock), late = now - countdown->expiry, interval = countdown->interval;
+	if (late < 0)
+		return 0;
+	if (!interval) {
+		countdown_stop(countdown);
+		return 1;
+	}
+	nanos left = interval - late % interval;
+	countdown->expiry = nanos_add(now, left);
+	unschedule(countdown);
+	schedule(countdown, interval < SHORTEST_PERIOD ? SHORTEST_PERIOD : left);
+	return (uint64_t)(late / interval) + 1;
+}
