@@ -33,3 +33,15 @@ uint64_t hostfile_size(struct hostfile *file);
  * They block: the kernel lock is dropped around all but small transfers at an offset. */
 MUST_USE int64_t host_read_iter(int fd, int64_t offset, struct iter *to);
 MUST_USE int64_t host_write_iter(int fd, int64_t offset, struct iter *from);
+
+/* The file's page at `offset` in the sentry's own mapping, or NULL if it cannot be mapped. The address
+ * lasts until the next call for this file. Touch it only through the guarded calls below. */
+uint8_t *hostfile_view(struct hostfile *file, uint64_t offset, bool write);
+
+/* The host can truncate a file at any time. These give false where a plain access would raise SIGBUS. */
+MUST_USE bool guarded_copy(void *to, const void *from, size_t length);
+MUST_USE bool guarded_load32(const uint32_t *word, uint32_t *value);
+/* Leaves the word's earlier value in `*expected`. */
+MUST_USE bool guarded_compare_exchange32(uint32_t *word, uint32_t *expected, uint32_t value);
+/* Installs the SIGBUS handler that they need. */
+void guarded_access_init(void);

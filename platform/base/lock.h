@@ -17,3 +17,6 @@ void kernel_unlock(void);
 		kernel_lock();                  \
 		unlocked_;                      \
 	})
+
+/* The platform's hook: runs under the lock, on a caller's own thread, before and after each sleep. */
+extern void (*sleep_observer)(bool asleep);

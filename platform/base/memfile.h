@@ -29,3 +29,9 @@ static inline frame_t frame_of(const void *bytes)
 {
 	return (frame_t)(((const uint8_t *)bytes - memfile_base) >> PAGE_BITS);
 }
+
+/* Exactly `count` consecutive frames, zeroed, or 0. For the platform's few small structures. */
+MUST_USE frame_t frames_new_exact(uint32_t count);
+
+/* Frame numbers fit in this many bits. */
+#define FRAME_BITS 28
