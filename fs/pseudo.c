@@ -130,13 +130,11 @@ static int64_t file_read(struct file *file, struct iter *to, int64_t *offset)
 	struct text *text = file->data;
 	if (*offset == 0 || !text->bytes) {
 		text_free(text);
-		*text = (struct text){ 0 };
-		AUTO_TEXT fresh = { 0 };
-		int err = generate(node_of(file->inode), &fresh);
-		if (err < 0)
+		int err = generate(node_of(file->inode), text);
+		if (err < 0) {
+			text_free(text);
 			return err;
-		*text = fresh;
-		fresh = (struct text){ 0 };
+		}
 	}
 	if ((uint64_t)*offset >= text->length)
 		return 0;

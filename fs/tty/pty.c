@@ -5,6 +5,7 @@
 
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
+#include "platform/base/lock.h"
 
 #define READABLE (POLLIN | POLLRDNORM)
 #define WRITABLE (POLLOUT | POLLWRNORM)
@@ -90,6 +91,16 @@ static int64_t moved(struct tty *tty, int64_t result)
 	return result;
 }
 
+/* A write need never fill a buffer, since erased input takes no room and the host drains the
+ * console. So before each piece of a long one, other tasks and signals get a turn. Blocks. */
+static int give_way(const struct iter *from)
+{
+	if (from->left <= LDISC_TYPED_SIZE)
+		return 0;
+	UNLOCKED(0);
+	return current->interrupted ? -ERESTARTSYS : 0;
+}
+
 /* In packet mode a read gives either a status byte, or a zero and then data. */
 static int64_t read_packet(struct tty *tty, struct iter *to)
 {
@@ -114,6 +125,9 @@ static int64_t master_read(struct file *file, struct iter *to, UNUSED int64_t *o
 static int64_t master_write(struct file *file, struct iter *from, UNUSED int64_t *offset, UNUSED bool append)
 {
 	struct tty *tty = file->data;
+	int err = give_way(from);
+	if (err < 0)
+		return err;
 	int64_t done = tty->master_suspended ? -EAGAIN : moved(tty, ldisc_type(&tty->ldisc, from));
 	/* Nobody is left to make room, and a wait would end at once on the hang-up. */
 	return done == -EAGAIN && tty->slaves_gone && !(file->flags & O_NONBLOCK) ? -EIO : done;
@@ -188,9 +202,9 @@ static nanos slave_patience(struct file *file, bool write, int *result)
 static int64_t slave_write(struct file *file, struct iter *from, UNUSED int64_t *offset, UNUSED bool append)
 {
 	struct tty *tty = file->data;
-	if (tty->master_gone)
-		return -EIO;
-	int err = tty->ldisc.settings.lflag & TOSTOP ? job_check(tty, SIGTTOU) : 0;
+	int err = give_way(from) ?: tty->master_gone ? -EIO : 0;
+	if (err == 0 && (tty->ldisc.settings.lflag & TOSTOP))
+		err = job_check(tty, SIGTTOU);
 	return err < 0 ? err : moved(tty, ldisc_write(&tty->ldisc, from));
 }
 
