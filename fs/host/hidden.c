@@ -20,7 +20,7 @@ struct rule {
 
 static struct rule *rules;
 static uint32_t rule_count;
-/* Bit N % SIEVE_BITS is set if the last part of rule N can start, or end, with that byte. */
+/* Bit N % SIEVE_BITS is set if a part of rule N can start, or end, with that byte, in lower case. */
 static uint64_t may_start_with[UCHAR_MAX + 1], may_end_with[UCHAR_MAX + 1];
 static bool rules_go_beyond_ascii;
 
@@ -76,11 +76,15 @@ static bool leads_through(const struct rule *rule, const struct trail *trail)
 	return false;
 }
 
+static uint64_t sift(const char *name)
+{
+	return may_start_with[(uint8_t)fold(name[0], true)] & may_end_with[(uint8_t)fold(name[strlen(name) - 1], true)];
+}
+
 struct trail trail_step(const struct trail *folder, const char *name)
 {
 	struct trail trail = { folder, name, folder->rule };
-	uint64_t sifted = may_start_with[(uint8_t)name[0]] & may_end_with[(uint8_t)name[strlen(name) - 1]];
-	for (; sifted; sifted &= sifted - 1)
+	for (uint64_t sifted = sift(name); sifted; sifted &= sifted - 1)
 		for (uint32_t i = __builtin_ctzll(sifted); i < rule_count; i += SIEVE_BITS)
 			if (i >= trail.rule && parts_match(&rules[i], rules[i].count, &trail))
 				trail.rule = i + 1;
@@ -121,6 +125,14 @@ static bool has_ascii_letter(const char *text)
 	return *text != '\0';
 }
 
+static bool differs_only_in_case(const struct rule *rule, const char *name)
+{
+	for (uint32_t i = 0; i < rule->count; i++)
+		if (glob_matches(rule->parts[i], name, true) && !glob_matches(rule->parts[i], name, false))
+			return true;
+	return false;
+}
+
 bool hidden_may_alias(const char *name)
 {
 	if (!rule_count)
@@ -130,19 +142,24 @@ bool hidden_may_alias(const char *name)
 		return rules_go_beyond_ascii || has_ascii_letter(name);
 	if (strchr(name, '~') || strchr(". ", name[strlen(name) - 1]))
 		return true;
-	for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-		for (char **part = rule->parts; part < rule->parts + rule->count; part++)
-			if ((**part == '*' || **part == '?' || fold(**part, true) == fold(*name, true)) &&
-			    glob_matches(*part, name, true) && !glob_matches(*part, name, false))
+	for (uint64_t sifted = sift(name); sifted; sifted &= sifted - 1)
+		for (uint32_t i = __builtin_ctzll(sifted); i < rule_count; i += SIEVE_BITS)
+			if (differs_only_in_case(&rules[i], name))
 				return true;
 	return false;
 }
 
+static bool is_wildcard(char c)
+{
+	return c == '*' || c == '?';
+}
+
 static void add_to_sieve(uint64_t *sieve, char c, uint32_t index)
 {
-	for (int byte = 0; byte <= UCHAR_MAX; byte++)
-		if (c == '*' || c == '?' || byte == (uint8_t)c)
-			sieve[byte] |= (uint64_t)1 << index % SIEVE_BITS;
+	uint64_t bit = (uint64_t)1 << index % SIEVE_BITS;
+	for (int byte = 0; is_wildcard(c) && byte <= UCHAR_MAX; byte++)
+		sieve[byte] |= bit;
+	sieve[(uint8_t)fold(c, true)] |= bit;
 }
 
 static int split_parts(struct rule *rule)
@@ -171,9 +188,10 @@ int hidden_add(const char *pattern, bool hide)
 	if (!grown)
 		return -ENOMEM;
 
-	const char *last = parts[rule.count - 1];
-	add_to_sieve(may_start_with, last[0], rule_count);
-	add_to_sieve(may_end_with, last[strlen(last) - 1], rule_count);
+	for (uint32_t i = 0; i < rule.count; i++) {
+		add_to_sieve(may_start_with, parts[i][0], rule_count);
+		add_to_sieve(may_end_with, parts[i][strlen(parts[i]) - 1], rule_count);
+	}
 	rules_go_beyond_ascii |= goes_beyond_ascii(pattern);
 	rule.text = TAKE(text);
 	rule.parts = TAKE(parts);

@@ -49,7 +49,9 @@ void shared_close_unused(struct shared_node *node)
 	if (node->opens_for_writing)
 		return;
 	close_descriptor(node, FOR_APPENDING);
-	if (!node->opens || (node->descriptors[FOR_READING] && !node->descriptors[FOR_LOCKING]))
+	/* Those who still read may have mapped or locked it, or have no other. */
+	const struct hostfile *writer = node->descriptors[FOR_WRITING];
+	if (!node->opens || (writer && writer->ref.count == 1 && node->descriptors[FOR_READING]))
 		close_descriptor(node, FOR_WRITING);
 }
 
