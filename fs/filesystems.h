@@ -13,10 +13,12 @@ MUST_USE int tmpfs_new(const struct inode_spec *root, struct inode **out);
 struct host_tree {
 	int fd; /* taken, even on failure; may be O_PATH for a folder */
 	uint32_t index; /* for hostchange.h */
-	/* Where it is mounted, which hidden paths are matched against; NULL hides nothing. */
+	/* Where it is mounted, which hidden paths are matched against; NULL hides nothing.
+	 * A rule that would hide the tree itself is passed over. */
 	const char *guest_path;
 	/* Files that this host user and group own appear as the guest's, and the other way round. */
 	uint32_t host_uid, host_gid, guest_uid, guest_gid;
+	bool foreign_is_root; /* owners that the sentry's user namespace does not map appear as root */
 };
 
 /* Copy-on-write: the host tree is only ever read, and changes stay in memory. */
@@ -33,6 +35,8 @@ MUST_USE int hostfs_new(const struct host_tree *tree, bool read_only, struct ino
  * hidden folder stays, with nothing else in it, if a later rule names something below it.
  * Add all rules before the first host tree. -EINVAL for a pattern with ".." or with no name. */
 MUST_USE int hidden_add(const char *pattern, bool hide);
+/* How many lookups were refused an entry that the host has, and the guest path of the first or NULL. */
+uint64_t hidden_refusals(const char **first);
 
 #define MEMFD_NAME_MAX 249
 

@@ -7,10 +7,13 @@
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
+#include "fs/host/backward_path.h"
 #include "fs/host/descriptors.h"
 #include "fs/host/listing.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
+
+#define UNMAPPED_ID 65534
 
 #define CONFIGFS_MAGIC 0x62656570
 #define FUSECTL_MAGIC 0x65735543
@@ -61,6 +64,8 @@ static int follow_mount_path(struct host_view *view, const char *path)
 	char *rest = NULL;
 	for (char *name = strtok_r(view->mount_path, "/", &rest); name; name = strtok_r(NULL, "/", &rest), trail++)
 		trail[1] = trail_step(trail, name);
+	if (trail_visibility(trail) != VISIBLE)
+		trail->rule = 0;
 	view->root->trail = *trail;
 	view->hides = true;
 	return 0;
@@ -113,13 +118,18 @@ static struct file_time time_of(struct statx_timestamp time)
 	return (struct file_time){ time.tv_sec, time.tv_nsec };
 }
 
+static uint32_t foreign_id(const struct host_tree *tree, uint32_t id)
+{
+	return tree->foreign_is_root && id == UNMAPPED_ID ? 0 : id;
+}
+
 void host_view_fill(struct host_view *view, const struct statx *status, struct inode *inode)
 {
 	const struct host_tree *tree = &view->tree;
 	inode->ino = host_view_ino(view, host_id_of(status).dev, status->stx_ino);
 	inode->mode = status->stx_mode;
-	inode->uid = status->stx_uid == tree->host_uid ? tree->guest_uid : status->stx_uid;
-	inode->gid = status->stx_gid == tree->host_gid ? tree->guest_gid : status->stx_gid;
+	inode->uid = status->stx_uid == tree->host_uid ? tree->guest_uid : foreign_id(tree, status->stx_uid);
+	inode->gid = status->stx_gid == tree->host_gid ? tree->guest_gid : foreign_id(tree, status->stx_gid);
 	inode->nlink = status->stx_nlink;
 	inode->rdev = makedev(status->stx_rdev_major, status->stx_rdev_minor);
 	inode->size = (int64_t)status->stx_size;
@@ -197,18 +207,11 @@ void host_entry_move(const struct host_view *view, struct host_entry *entry, str
 
 char *host_entry_path(const struct host_entry *entry, char *buffer, size_t capacity)
 {
-	char *start = buffer + capacity - 1;
-	*start = '\0';
-	for (; entry->parent; entry = entry->parent) {
-		size_t length = strlen(entry->trail.name);
-		if (length >= (size_t)(start - buffer))
+	struct backward_path path = backward_path_in(buffer, capacity);
+	for (; entry->parent; entry = entry->parent)
+		if (!backward_path_prepend(&path, entry->trail.name))
 			return NULL;
-		if (*start)
-			*--start = '/';
-		start -= length;
-		memcpy(start, entry->trail.name, length);
-	}
-	return start;
+	return path.start;
 }
 
 /* Whether a name still finds something with the case of its letters swapped, or has no letters to try. */
@@ -246,7 +249,7 @@ int host_lookup(const struct host_view *view, struct host_entry *folder, const c
 		struct host_entry **out)
 {
 	ASSERT(name[0] && !strchr(name, '/') && strcmp(name, "..") != 0);
-	if (host_hides(view, folder, name, true))
+	if (folder->barren)
 		return -ENOENT;
 	int fd = host_folder_fd(view, folder);
 	int err = fd < 0 ? fd : host_stat(fd, name, status);
@@ -258,7 +261,11 @@ int host_lookup(const struct host_view *view, struct host_entry *folder, const c
 	AUTO(host_entry) *entry = host_entry_new(view, folder, name, &id);
 	if (!entry)
 		return -ENOMEM;
-	if (is_hidden(&entry->trail, is_folder) || is_alias(view, folder, name))
+	if (is_hidden(&entry->trail, is_folder)) {
+		trail_note_refusal(&entry->trail);
+		return -ENOENT;
+	}
+	if (is_alias(view, folder, name))
 		return -ENOENT;
 	err = id.dev == folder->id.dev ? 0 : check_mount_point(entry, is_folder);
 	if (err < 0)

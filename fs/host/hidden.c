@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "fs/filesystems.h"
+#include "fs/host/backward_path.h"
 #include "platform/base/alloc.h"
 
 #define SIEVE_BITS 64
@@ -23,6 +24,8 @@ static uint32_t rule_count;
 /* Bit N % SIEVE_BITS is set if a part of rule N can start, or end, with that byte, in lower case. */
 static uint64_t may_start_with[UCHAR_MAX + 1], may_end_with[UCHAR_MAX + 1];
 static bool rules_go_beyond_ascii;
+static uint64_t refusals;
+static const char *first_refused;
 
 static char fold(char c, bool ignore_case)
 {
@@ -99,6 +102,23 @@ enum visibility trail_visibility(const struct trail *trail)
 		if (!rules[i].hide && leads_through(&rules[i], trail))
 			return VISIBLE_IF_FOLDER;
 	return HIDDEN;
+}
+
+void trail_note_refusal(const struct trail *trail)
+{
+	static char buffer[PATH_MAX];
+	if (refusals++)
+		return;
+	struct backward_path path = backward_path_in(buffer, sizeof(buffer));
+	while (trail && backward_path_prepend(&path, trail->parent ? trail->name : ""))
+		trail = trail->parent;
+	first_refused = path.start;
+}
+
+uint64_t hidden_refusals(const char **first)
+{
+	*first = first_refused;
+	return refusals;
 }
 
 bool trails_hide_alike(const struct trail *a, const struct trail *b)

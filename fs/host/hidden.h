@@ -19,6 +19,8 @@ enum visibility {
 /* `name` is borrowed by the result. */
 struct trail trail_step(const struct trail *folder, const char *name);
 enum visibility trail_visibility(const struct trail *trail);
+/* For hidden_refusals(). */
+void trail_note_refusal(const struct trail *trail);
 
 /* Whether the same entries below a folder are hidden at both of these paths. */
 bool trails_hide_alike(const struct trail *a, const struct trail *b);

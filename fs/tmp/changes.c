@@ -3,13 +3,8 @@
 #include <linux/limits.h>
 #include <string.h>
 
+#include "fs/host/backward_path.h"
 #include "fs/tmp/node.h"
-
-/* Grows from the end of its buffer. */
-struct backward_path {
-	char *start;
-	char buffer[PATH_MAX];
-};
 
 struct change_walk {
 	const struct tmp_fs *fs;
@@ -17,30 +12,18 @@ struct change_walk {
 	struct text *paths;
 };
 
-static bool prepend(struct backward_path *path, const char *name)
-{
-	size_t length = strlen(name);
-	if (length >= (size_t)(path->start - path->buffer))
-		return false;
-	if (*path->start)
-		*--path->start = '/';
-	path->start -= length;
-	memcpy(path->start, name, length);
-	return true;
-}
-
 /* Goes up by entries where a folder has one, and else by origins. False if the path is too long. */
 static bool prepend_folders(const struct tmp_fs *fs, struct backward_path *path, const struct tmp_node *folder,
 			    const struct host_entry *origin)
 {
 	for (;;) {
 		if (folder && folder->folder.place) {
-			if (!prepend(path, folder->folder.place->name))
+			if (!backward_path_prepend(path, folder->folder.place->name))
 				return false;
 			folder = folder->folder.place->folder;
 			origin = folder->origin;
 		} else if (origin && origin->parent) {
-			if (!prepend(path, origin->trail.name))
+			if (!backward_path_prepend(path, origin->trail.name))
 				return false;
 			origin = origin->parent;
 			folder = origin_find_node(fs, origin, false);
@@ -55,10 +38,9 @@ static void report(struct change_walk *walk, const struct tmp_node *folder, cons
 {
 	if (walk->count++ >= walk->wanted)
 		return;
-	struct backward_path path;
-	path.start = path.buffer + sizeof(path.buffer) - 1;
-	*path.start = '\0';
-	if (!prepend(&path, name) || !prepend_folders(walk->fs, &path, folder, origin))
+	char buffer[PATH_MAX];
+	struct backward_path path = backward_path_in(buffer, sizeof(buffer));
+	if (!backward_path_prepend(&path, name) || !prepend_folders(walk->fs, &path, folder, origin))
 		text_puts(walk->paths, ".../");
 	text_add(walk->paths, path.start, strlen(path.start) + 1);
 }

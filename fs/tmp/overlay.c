@@ -83,7 +83,9 @@ static bool listing_rules_out(struct tmp_node *folder, const char *name)
 	if (state->misses > MISSES_BEFORE_LISTING + folder->inode.size / FOLDER_BYTES_PER_MISS &&
 	    origin_load_listing(folder) < 0)
 		state->misses = 0;
-	return state->misses && state->listing && !host_listing_may_have(state->listing, name);
+	/* Listings lack what is hidden, but asking for that is reported to the user. */
+	return state->misses && state->listing && !host_listing_may_have(state->listing, name) &&
+	       !host_hides(tmp_fs_of(folder)->lower, folder->origin, name, false);
 }
 
 int origin_lookup(struct tmp_node *folder, const char *name, struct inode **out)
