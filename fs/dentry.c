@@ -66,9 +66,8 @@ void dentry_unref(struct dentry *dentry)
 		}
 		struct dentry *parent = dentry->parent;
 		list_remove(&dentry->sibling_node);
-		/* A file is gone for its watchers once it has no name and is no longer open. */
-		if (dentry->inode && dentry->inode->nlink == 0)
-			notify_inode(dentry->inode, IN_DELETE_SELF);
+		if (dentry->inode)
+			notify_if_gone(dentry->inode);
 		inode_unref(dentry->inode);
 		free_name(dentry);
 		kfree(dentry);

@@ -35,6 +35,7 @@ struct superblock {
 	struct ref ref;
 	const struct superblock_ops *ops;
 	uint64_t dev; /* as makedev() gives it */
+	uint32_t mounts;
 };
 
 /* Gives it one reference and a device number of its own. */

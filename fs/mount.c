@@ -1,9 +1,6 @@
 /* The tree of mounts. */
-#include <linux/limits.h>
-#include <string.h>
-#include <sys/sysmacros.h>
-
 #include "fs/mount_tree.h"
+#include "fs/notify.h"
 #include "platform/base/alloc.h"
 
 /* Bounds the time that a walk spends among stacked mounts. */
@@ -11,7 +8,7 @@
 
 struct mount anonymous_mount = { .ref = { 1 }, .id = 1 };
 
-static struct list mounts;
+struct list all_mounts;
 static uint32_t mount_count;
 
 static struct mount *mount_new(struct dentry *root, const char *source, uint32_t flags)
@@ -25,11 +22,23 @@ static struct mount *mount_new(struct dentry *root, const char *source, uint32_t
 		return NULL;
 	ref_init(&mount->ref);
 	mount->id = ++last_id;
-	mount->flags = flags;
+	mount->flags = flags & MOUNT_RESTRICTIONS;
+	mount->locked = !(flags & MOUNT_BY_GUEST);
+	mount->locked_flags = mount->locked ? mount->flags : 0;
 	mount->root = dentry_ref(root);
-	list_append(&mounts, &mount->node);
+	root->inode->sb->mounts++;
+	list_append(&all_mounts, &mount->node);
 	mount_count++;
 	return TAKE(mount);
+}
+
+/* Drops what would keep its inodes, and so its memory, after the last mount. */
+static void forget_file_system(struct dentry *dentry)
+{
+	notify_unmount(dentry->inode->sb);
+	while (dentry->parent)
+		dentry = dentry->parent;
+	dentry_prune(dentry);
 }
 
 void mount_unref(struct mount *mount)
@@ -38,7 +47,8 @@ void mount_unref(struct mount *mount)
 		return;
 	list_remove(&mount->node);
 	mount_count--;
-	dentry_prune(mount->root);
+	if (--mount->root->inode->sb->mounts == 0)
+		forget_file_system(mount->root);
 	dentry_unref(mount->root);
 	kfree(mount->source);
 	kfree(mount);
@@ -75,7 +85,7 @@ struct path mount_ascend(struct path path, const struct path *root)
 /* Mounts of one inode share their dentries, so that each sees the changes made through the others. */
 static struct dentry *root_dentry_get(struct inode *root)
 {
-	list_for_each(&mounts, struct mount, mount, node) {
+	list_for_each(&all_mounts, struct mount, mount, node) {
 		if (mount->root->inode == root)
 			return dentry_ref(mount->root);
 	}
@@ -92,10 +102,16 @@ int mount_root(struct inode *root, const char *source, uint32_t flags, struct pa
 	return 0;
 }
 
-static int attach(const struct path *at, struct dentry *root, const char *source, uint32_t flags)
+static bool is_in_tree(const struct mount *mount)
+{
+	return list_linked(&mount->node);
+}
+
+/* `*out` is borrowed from the tree. */
+static int attach(const struct path *at, struct dentry *root, const char *source, uint32_t flags, struct mount **out)
 {
 	struct path top = mount_descend(*at);
-	if (top.mount == &anonymous_mount || !list_linked(&top.mount->node))
+	if (!is_in_tree(top.mount))
 		return -EINVAL;
 	if (dentry_is_deleted(top.dentry))
 		return -ENOENT;
@@ -108,82 +124,122 @@ static int attach(const struct path *at, struct dentry *root, const char *source
 		return -ENOMEM;
 	mount->point = path_copy(&top);
 	list_append(&top.dentry->mounts, &mount->point_node);
+	*out = mount;
 	return 0;
 }
 
 int mount_attach(const struct path *at, struct inode *root, const char *source, uint32_t flags)
 {
 	AUTO(dentry) *dentry = root_dentry_get(root);
-	return dentry ? attach(at, dentry, source, flags) : -ENOMEM;
+	struct mount *mount;
+	return dentry ? attach(at, dentry, source, flags, &mount) : -ENOMEM;
 }
 
 int mount_bind(const struct path *at, const struct path *from, uint32_t flags)
 {
-	if (!list_linked(&from->mount->node))
-		return -EINVAL;
-	return attach(at, from->dentry, from->mount->source, flags);
+	struct mount *mount;
+	return is_in_tree(from->mount) ? attach(at, from->dentry, from->mount->source, flags, &mount) : -EINVAL;
 }
 
-/* Writes a field and the space after it. */
-static void put_field(struct text *out, const char *field)
+/* Whether it is attached at `place` or below it, directly or on other mounts. */
+static bool is_below(const struct mount *mount, const struct path *place)
 {
-	for (; *field; field++) {
-		if (strchr(" \t\n\\", *field))
-			text_printf(out, "\\%03o", *field);
-		else
-			text_add(out, field, 1);
+	while (mount->point.mount && mount->point.mount != place->mount)
+		mount = mount->point.mount;
+	return mount->point.mount && dentry_is_within(mount->point.dentry, place->dentry);
+}
+
+static void detach(struct mount *mount)
+{
+	list_remove(&mount->node);
+	list_remove(&mount->point_node);
+	path_put(&mount->point);
+	mount_unref(mount);
+}
+
+/* Goes from the newest mount back, so that each is detached before the one that it stands on. */
+static void detach_tree(struct mount *top)
+{
+	struct path root = { top, top->root };
+	for (struct mount *mount = list_last(&all_mounts, struct mount, node), *older; mount != top; mount = older) {
+		older = container_of(mount->node.prev, struct mount, node);
+		if (is_below(mount, &root))
+			detach(mount);
 	}
-	text_puts(out, " ");
+	detach(top);
 }
 
-static const char *access_option(const struct mount *mount)
+/* Shows `from` at `at` too, and leaves the new mount in from->mount->copy. */
+static int attach_copy(const struct path *at, const struct path *from, bool locked)
 {
-	return mount->flags & MOUNT_READ_ONLY ? "ro" : "rw";
+	struct mount *original = from->mount;
+	int err = attach(at, from->dentry, original->source, original->flags, &original->copy);
+	if (err < 0)
+		return err;
+	original->copy->locked = locked;
+	original->copy->locked_flags = original->locked_flags;
+	return 0;
 }
 
-static void put_options(struct text *out, const struct mount *mount)
+/* The mounts from `top` on are the copies themselves. */
+static int copy_mounts_below(const struct path *from, const struct mount *top)
 {
-	text_printf(out, "%s%s%s%s,relatime ", access_option(mount), mount->flags & MOUNT_NO_SUID ? ",nosuid" : "",
-		    mount->flags & MOUNT_NO_DEV ? ",nodev" : "", mount->flags & MOUNT_NO_EXEC ? ",noexec" : "");
-}
-
-static void put_mounts_line(struct text *out, const struct mount *mount, const char *point)
-{
-	put_field(out, mount->source);
-	put_field(out, point);
-	put_field(out, mount->root->inode->sb->ops->type);
-	put_options(out, mount);
-	text_puts(out, "0 0\n");
-}
-
-static void put_mountinfo_line(struct text *out, const struct mount *mount, const char *point)
-{
-	const struct superblock *sb = mount->root->inode->sb;
-	/* Seen through no mount, the name runs up to the root of the file system. */
-	struct mount none = { 0 };
-	char root[PATH_MAX];
-	if (path_describe(&(struct path){ &none, mount->root }, &none.point, root, sizeof(root)) < 0)
-		return;
-	text_printf(out, "%u %u %u:%u ", mount->id, (mount->point.mount ?: &anonymous_mount)->id, major(sb->dev),
-		    minor(sb->dev));
-	put_field(out, root);
-	put_field(out, point);
-	put_options(out, mount);
-	text_puts(out, "- ");
-	put_field(out, sb->ops->type);
-	put_field(out, mount->source);
-	text_printf(out, "%s\n", access_option(mount));
-}
-
-void mounts_describe(const struct path *root, bool info, struct text *out)
-{
-	list_for_each(&mounts, struct mount, mount, node) {
-		char point[PATH_MAX];
-		if (path_describe_from_root(&(struct path){ mount, mount->root }, root, point, sizeof(point)) < 0)
+	for (struct mount *mount = from->mount; mount != top; mount = list_next(&all_mounts, mount, node)) {
+		if (!is_below(mount, from))
 			continue;
-		if (info)
-			put_mountinfo_line(out, mount, point);
-		else
-			put_mounts_line(out, mount, point);
+		struct path at = { mount->point.mount->copy, mount->point.dentry };
+		int err = attach_copy(&at, &(struct path){ mount, mount->root }, mount->locked);
+		if (err < 0)
+			return err;
 	}
+	return 0;
+}
+
+static bool has_locked_mount_below(const struct path *place)
+{
+	list_for_each(&all_mounts, struct mount, mount, node) {
+		if (mount->locked && mount->point.mount == place->mount && is_below(mount, place))
+			return true;
+	}
+	return false;
+}
+
+int mount_copy(const struct path *at, const struct path *from, bool recursive)
+{
+	if (!is_in_tree(from->mount) || (!recursive && has_locked_mount_below(from)))
+		return -EINVAL;
+	int err = attach_copy(at, from, false);
+	if (err < 0 || !recursive)
+		return err;
+	struct mount *top = from->mount->copy;
+	err = copy_mounts_below(from, top);
+	if (err < 0)
+		detach_tree(top);
+	return err;
+}
+
+int mount_set_flags(const struct path *root, uint32_t flags)
+{
+	struct mount *mount = root->mount;
+	if (!path_is_mount_root(root) || !is_in_tree(mount))
+		return -EINVAL;
+	if (mount->locked_flags & ~flags)
+		return -EPERM;
+	if ((flags & MOUNT_READ_ONLY) && mount->writers > 0)
+		return -EBUSY;
+	mount->flags = flags & MOUNT_RESTRICTIONS;
+	return 0;
+}
+
+int mount_detach(const struct path *root, bool lazy)
+{
+	struct path top = mount_descend(*root);
+	struct mount *mount = top.mount;
+	if (!path_is_mount_root(&top) || !mount->point.mount || mount->locked)
+		return -EINVAL;
+	/* The tree holds one reference, and the caller may hold another. */
+	if (!lazy && mount->ref.count > (mount == root->mount ? 2 : 1))
+		return -EBUSY;
+	detach_tree(mount);
+	return 0;
 }

@@ -5,9 +5,19 @@
 #include "fs/path.h"
 #include "platform/base/text.h"
 
+/* A flag for a guest's own mount. All others are locked: whatever its capabilities, a guest can
+ * neither lift their restrictions nor get at what they cover. */
+#define MOUNT_BY_GUEST 0x100
+
 MUST_USE int mount_root(struct inode *root, const char *source, uint32_t flags, struct path *out);
 MUST_USE int mount_attach(const struct path *at, struct inode *root, const char *source, uint32_t flags);
 MUST_USE int mount_bind(const struct path *at, const struct path *from, uint32_t flags);
+
+/* What guests ask for: a bind mount that keeps the restrictions and locks of `from`, a remount and
+ * an unmount. The last two take a mount's root. */
+MUST_USE int mount_copy(const struct path *at, const struct path *from, bool recursive);
+MUST_USE int mount_set_flags(const struct path *root, uint32_t flags);
+MUST_USE int mount_detach(const struct path *root, bool lazy);
 
 /* The mounts below `root`, as /proc/PID/mountinfo if `info` is set, else as /proc/PID/mounts. */
 void mounts_describe(const struct path *root, bool info, struct text *out);

@@ -8,13 +8,19 @@ struct mount {
 	struct ref ref; /* one is the tree's, while it is attached */
 	uint32_t id;
 	uint32_t flags; /* MOUNT_* */
+	uint32_t locked_flags; /* those that a guest may not clear */
+	bool locked; /* a guest may not uncover what it covers */
 	uint64_t writers; /* files that are open for writing */
 	struct dentry *root;
 	struct path point; /* what it covers; zeroed for the root and once it is detached */
 	struct list point_node;
-	struct list node; /* among all mounts, parents first */
+	struct list node; /* in all_mounts, until it is detached */
 	char *source;
+	struct mount *copy; /* meaningful only during mount_copy() */
 };
+
+/* The oldest first, so each comes after the one that it stands on. */
+extern struct list all_mounts;
 
 /* The mount of the files that are in no folder. It is never freed. */
 extern struct mount anonymous_mount;

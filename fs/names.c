@@ -166,6 +166,8 @@ static int remove_entry(const struct entry *entry, bool folder)
 	dentry_remove(victim);
 	if (!folder)
 		notify_inode(victim->inode, IN_ATTRIB);
+	if (victim->users == 1)
+		notify_if_gone(victim->inode);
 	notify_entry(victim, victim->inode, IN_DELETE, 0);
 	return 0;
 }

@@ -32,6 +32,7 @@ enum {
 	MOUNT_NO_SUID = 2,
 	MOUNT_NO_DEV = 4,
 	MOUNT_NO_EXEC = 8,
+	MOUNT_RESTRICTIONS = MOUNT_READ_ONLY | MOUNT_NO_SUID | MOUNT_NO_DEV | MOUNT_NO_EXEC,
 };
 
 uint32_t path_mount_flags(const struct path *path);

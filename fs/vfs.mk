@@ -5,7 +5,9 @@ libsentry_a_SOURCES += \
 	fs/dentry.c \
 	fs/file.c \
 	fs/inode.c \
+	fs/inotify.c \
 	fs/mount.c \
+	fs/mountinfo.c \
 	fs/names.c \
 	fs/notify.c \
 	fs/open.c \
@@ -15,6 +17,8 @@ libsentry_a_SOURCES += \
 	sentry/sys/at.c \
 	sentry/sys/attr.c \
 	sentry/sys/folders.c \
+	sentry/sys/inotify.c \
+	sentry/sys/mount.c \
 	sentry/sys/names.c \
 	sentry/sys/open.c \
 	sentry/sys/stat.c \

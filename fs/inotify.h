@@ -1,0 +1,12 @@
+/* inotify instances. They report what guests do; changes that the host makes to a shared mount are not seen. */
+#pragma once
+
+#include "fs/file.h"
+
+/* `flags` may hold O_NONBLOCK. */
+MUST_USE int inotify_new(uint32_t flags, struct file **out);
+bool file_is_inotify(const struct file *file);
+
+/* These take an instance's file. The first returns the watch's number. */
+MUST_USE int inotify_watch(struct file *file, struct inode *inode, uint32_t mask);
+MUST_USE int inotify_unwatch(struct file *file, int32_t number);
