@@ -23,3 +23,14 @@ libsentry_a_SOURCES += \
 	sentry/sys/open.c \
 	sentry/sys/stat.c \
 	sentry/sys/xattr.c
+
+guest_tests_SOURCES += \
+	tests/guest/inotify.c \
+	tests/guest/metadata.c \
+	tests/guest/mount.c \
+	tests/guest/names.c \
+	tests/guest/open.c \
+	tests/guest/permissions.c \
+	tests/guest/walk.c
+
+unit_tests_SOURCES += tests/unit/vfs.c
