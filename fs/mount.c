@@ -151,6 +151,7 @@ static bool is_below(const struct mount *mount, const struct path *place)
 
 static void detach(struct mount *mount)
 {
+	mount->point.mount->sealed |= mount->locked;
 	list_remove(&mount->node);
 	list_remove(&mount->point_node);
 	path_put(&mount->point);

@@ -10,6 +10,7 @@ struct mount {
 	uint32_t flags; /* MOUNT_* */
 	uint32_t locked_flags; /* those that a guest may not clear */
 	bool locked; /* a guest may not uncover what it covers */
+	bool sealed; /* it was detached along with a locked mount on it, so it shows no names any more */
 	uint64_t writers; /* files that are open for writing */
 	struct dentry *root;
 	struct path point; /* what it covers; zeroed for the root and once it is detached */

@@ -159,6 +159,8 @@ static int follow_link(struct walk *walk, struct inode *link)
 
 static int find_child(struct walk *walk, struct dentry **out)
 {
+	if (walk->at.mount->sealed)
+		return -ENOENT;
 	if ((walk->flags & LOOKUP_CACHED) && !dentry_is_known(walk->at.dentry, walk->name, walk->length))
 		return -EAGAIN;
 	return dentry_lookup(walk->at.dentry, walk->name, walk->length, out);
