@@ -188,15 +188,9 @@ static int64_t reopened_read(struct file *file, struct iter *to, int64_t *offset
 	return advance(offset, host_read_iter(stream_of(file->inode)->fd, *offset, to));
 }
 
-static int64_t reopened_seek(struct file *file, int64_t offset, int whence)
-{
-	int err = file->inode->ops->refresh(file->inode);
-	return err < 0 ? err : file_seek_by_size(file, offset, whence);
-}
-
 static const struct file_ops reopened_ops = {
 	.read = reopened_read,
-	.seek = reopened_seek,
+	.seek = file_seek_by_size,
 };
 
 static int stream_open(struct inode *inode, struct file *file)
@@ -259,11 +253,6 @@ static const struct inode_ops stream_inode_ops = {
 	.setattr = stream_setattr,
 	.release = stream_release,
 };
-
-bool inode_is_hoststream(const struct inode *inode)
-{
-	return inode->ops == &stream_inode_ops;
-}
 
 static struct superblock *stream_superblock(void)
 {

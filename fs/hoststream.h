@@ -7,6 +7,3 @@
 
 /* Takes `fd`, even on failure. `flags` are its O_* status flags. The file belongs to the current caller. */
 MUST_USE int hoststream_new(int fd, uint32_t flags, struct file **out);
-
-/* Such an inode opens through its own op, whatever its type. */
-bool inode_is_hoststream(const struct inode *inode);

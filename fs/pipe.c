@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
-#include "fs/hoststream.h"
 #include "fs/pipering.h"
 #include "fs/ready.h"
 #include "fs/transfer.h"
@@ -263,8 +262,6 @@ static int await_partner(struct file *file)
 
 int fifo_open(struct inode *inode, struct file *file)
 {
-	if (inode_is_hoststream(inode))
-		return inode->ops->open(inode, file);
 	if (!(file->mode & (FILE_READABLE | FILE_WRITABLE)))
 		return -EINVAL;
 	bool has_reader = inode->fifo && (inode->fifo->readers.files || inode->fifo->anonymous);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "fs/notify.h"
 #include "fs/ready.h"
 #include "platform/base/caller.h"
 
@@ -64,10 +65,7 @@ struct file_io {
 
 int64_t file_size(struct file *file)
 {
-	struct inode *inode = file->inode;
-	if (inode->ops->refresh)
-		inode->ops->refresh(inode);
-	return inode->size;
+	return inode_refresh(file->inode) < 0 ? 0 : file->inode->size;
 }
 
 /* Cuts a write short at RLIMIT_FSIZE or the largest offset. */
@@ -117,7 +115,7 @@ static int64_t attempt_io(struct transfer *transfer)
 {
 	const struct file_io *io = container_of(transfer, struct file_io, transfer);
 	struct file *file = transfer->file;
-	if (io->offset || !(file->mode & FILE_SEEKABLE))
+	if (io->offset || !file_takes_offsets(file))
 		return call_op(io, io->offset ?: &file->offset);
 	int err = sleeplock_take(&file->offset_lock);
 	if (err < 0)
@@ -125,11 +123,6 @@ static int64_t attempt_io(struct transfer *transfer)
 	int64_t count = call_op(io, &file->offset);
 	sleeplock_release(&file->offset_lock);
 	return count;
-}
-
-bool file_takes_offsets(const struct file *file)
-{
-	return file->mode & FILE_SEEKABLE || (S_ISCHR(file->inode->mode) && file->ops->seek);
 }
 
 static inline int check_access(const struct file *file, const int64_t *offset, uint32_t mode)
@@ -155,6 +148,8 @@ int64_t file_read(struct file *file, struct iter *to, int64_t *offset, uint32_t 
 		.offset = offset,
 	};
 	int64_t count = transfer_run(&io.transfer);
+	if (count > 0)
+		notify_path(&file->path, IN_ACCESS);
 	return empty && count == -EAGAIN ? 0 : count;
 }
 
@@ -172,7 +167,10 @@ int64_t file_write(struct file *file, struct iter *from, int64_t *offset, uint32
 		.append = (file->flags & O_APPEND || flags & RWF_APPEND) && !(flags & RWF_NOAPPEND),
 	};
 	int64_t count = transfer_run(&io.transfer);
-	if (unlikely(file->flags & O_DSYNC || flags & (RWF_DSYNC | RWF_SYNC)) && count > 0 && file->ops->sync)
+	if (count <= 0)
+		return count;
+	notify_path(&file->path, IN_MODIFY);
+	if (unlikely(file->flags & O_DSYNC || flags & (RWF_DSYNC | RWF_SYNC)) && file->ops->sync)
 		err = file->ops->sync(file, (file->flags & O_SYNC) != O_SYNC && !(flags & RWF_SYNC));
 	return err < 0 ? err : count;
 }

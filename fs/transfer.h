@@ -28,8 +28,11 @@ MUST_USE int64_t transfer_run(struct transfer *transfer);
 MUST_USE int64_t file_read(struct file *file, struct iter *to, int64_t *offset, uint32_t flags);
 MUST_USE int64_t file_write(struct file *file, struct iter *from, int64_t *offset, uint32_t flags);
 
-/* Whether a transfer may name an offset. */
-bool file_takes_offsets(const struct file *file);
+static inline bool file_takes_offsets(const struct file *file)
+{
+	return file->mode & FILE_SEEKABLE;
+}
+
 /* As lseek() and fsync(). Both may block. */
 int64_t file_seek(struct file *file, int64_t offset, uint32_t whence);
 MUST_USE int file_sync(struct file *file, bool data_only);

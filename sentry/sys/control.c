@@ -8,6 +8,7 @@
 #include "fs/locks.h"
 #include "fs/pipe.h"
 #include "fs/transfer.h"
+#include "fs/tty.h"
 #include "sentry/sigio.h"
 
 #ifndef F_DUPFD_QUERY
@@ -235,6 +236,13 @@ static int put_bytes_left(struct task *t, struct file *file, gptr_i32 out)
 	return put_i32(t, out, &left);
 }
 
+static int open_terminal_peer(struct task *t, struct file *master, uint32_t flags)
+{
+	AUTO(file) *peer = NULL;
+	int err = tty_open_peer(master, flags, &peer);
+	return err < 0 ? err : fdtable_add(t->fds, peer, 0, flags & O_CLOEXEC);
+}
+
 static int64_t call_ioctl_op(struct task *t, struct file *file, uint32_t command, uint64_t argument)
 {
 	if (!file->ops->ioctl)
@@ -259,5 +267,7 @@ int64_t sys_ioctl(struct task *t, uint32_t fd, uint32_t command, uint64_t argume
 		return set_switch(t, fd, file, command, (gptr_i32){ argument });
 	if (command == FIONREAD && S_ISREG(file->inode->mode))
 		return put_bytes_left(t, file, (gptr_i32){ argument });
+	if (command == TIOCGPTPEER)
+		return open_terminal_peer(t, file, argument);
 	return call_ioctl_op(t, file, command, argument);
 }

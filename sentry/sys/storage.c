@@ -1,6 +1,7 @@
 /* Calls about a file's storage: flushing it, reserving it, and hints on its use. */
 #include "generated/calls/storage.h"
 
+#include "fs/notify.h"
 #include "fs/transfer.h"
 
 #define SYNC_RANGE_FLAGS (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER)
@@ -88,7 +89,10 @@ int64_t sys_fallocate(struct task *t, uint32_t fd, uint32_t mode, int64_t offset
 		return -EFBIG;
 	}
 	inode_drop_privileges(file->inode);
-	return file->ops->allocate(file, mode, offset, length);
+	int err = file->ops->allocate(file, mode, offset, length);
+	if (err == 0)
+		notify_path(&file->path, IN_MODIFY);
+	return err;
 }
 
 /* Hints are checked and then dropped: data is in memory already, or in the host's page cache. */
