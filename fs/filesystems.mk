@@ -14,3 +14,15 @@ libsentry_a_SOURCES += \
 	fs/tmp/overlay.c \
 	fs/tmp/xattr.c \
 	sentry/sys/memfd.c
+
+guest_tests_SOURCES += \
+	tests/guest/file_data.c \
+	tests/guest/listing.c \
+	tests/guest/memfd.c
+
+unit_tests_SOURCES += \
+	tests/unit/hidden.c \
+	tests/unit/hostfs.c \
+	tests/unit/overlay.c \
+	tests/unit/tmpfs.c \
+	tests/unit/trees.c
