@@ -1,9 +1,13 @@
 /* Changes to the names in a shared tree. None may make, replace or uncover what is hidden. */
 #include <stdio.h>
 
+#include "fs/host/listing.h"
 #include "fs/host/shared.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
+
+#define COMPARED_DEPTH 8
+#define COMPARED_NAMES 16384
 
 /* Every call that makes a name fails if it is taken, so nothing unseen is ever replaced. */
 static int new_place(struct shared_node *folder, const char *name, struct change_place *out)
@@ -105,8 +109,36 @@ int shared_remove(struct inode *dir, const char *name, struct inode *inode)
 	return err;
 }
 
-/* A folder may not move where the rules would hide other things below it than they do now.
- * On EXDEV, mv falls back to copying, which sees only what is visible. */
+/* Whether a move would leave hidden exactly what is hidden now below a folder. It looks only where
+ * the rules differ, and says no when that is too deep or too much. The folders below must stay under
+ * the same rules, since their entries remember them. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than COMPARED_DEPTH
+static bool move_keeps_hidden(struct host_entry *folder, const struct trail *from, const struct trail *to, int depth,
+			      int64_t *names_left)
+{
+	static const struct host_view unfiltered = { .changing = true };
+	if (trails_hide_alike(from, to))
+		return true;
+	AUTO(host_listing) *listing = NULL;
+	if (from->rule != to->rule || depth == COMPARED_DEPTH || host_list(&unfiltered, folder, &listing) < 0)
+		return false;
+	*names_left -= listing->count;
+	bool alike = *names_left >= 0;
+	for (uint32_t i = 0; alike && i < listing->count; i++) {
+		const char *name = host_listing_name(listing, i);
+		struct trail before = trail_step(from, name), after = trail_step(to, name);
+		alike = trail_visibility(&before) == trail_visibility(&after);
+		if (!alike || trails_hide_alike(&before, &after))
+			continue;
+		struct statx status;
+		AUTO(host_entry) *entry = NULL;
+		alike = host_lookup(&unfiltered, folder, name, &status, &entry) == 0 &&
+			(!S_ISDIR(status.stx_mode) || move_keeps_hidden(entry, &before, &after, depth + 1, names_left));
+	}
+	return alike;
+}
+
+/* On EXDEV, mv falls back to copying, which sees only what is visible. */
 static int check_move(const struct shared_node *node, const struct shared_node *folder, const char *name)
 {
 	const struct host_view *view = &shared_fs_of(node)->view;
@@ -119,7 +151,10 @@ static int check_move(const struct shared_node *node, const struct shared_node *
 		if (above == node->entry)
 			return -EINVAL;
 	struct trail destination = host_trail(view, folder->entry, name);
-	return !view->hides || trails_hide_alike(&node->entry->trail, &destination) ? 0 : -EXDEV;
+	int64_t names_left = COMPARED_NAMES;
+	return !view->hides || move_keeps_hidden(node->entry, &node->entry->trail, &destination, 0, &names_left)
+		       ? 0
+		       : -EXDEV;
 }
 
 /* A name that lookups refuse as an alias must not be replaced either. */

@@ -96,10 +96,21 @@ UNIT_TEST(a_shared_folder_cannot_move_to_where_other_things_are_hidden)
 	ck_assert_int_eq(guest_rename(".config", "moved", 0), -EXDEV);
 	ck_assert_int_eq(guest_rename("a", "moved", 0), -EXDEV);
 	ck_assert_int_eq(guest_rename("app", "public/app", 0), -EXDEV);
-	ck_assert_int_eq(guest_rename("plain", "app/.config", 0), -EXDEV);
 	ck_assert_int_eq(guest_rename("plain", "a/b", RENAME_EXCHANGE), -EXDEV);
+	MUST(guest_mkdir("plain/cloud"));
+	ck_assert_int_eq(guest_rename("plain", "app/.config", 0), -EXDEV);
+}
+
+UNIT_TEST(a_shared_folder_moves_freely_where_that_hides_and_uncovers_nothing)
+{
+	mount_with_secrets(TREE_SHARED);
 	MUST(guest_rename("app", "moved", 0));
 	ck_assert_ptr_null(guest_inode("moved/.env"));
+	MUST(guest_rename("moved", "plain/.config", 0));
+	ck_assert_int_eq(guest_mkdir("plain/.config/cloud"), -EACCES);
+	MUST(unlink("a/b/key"));
+	MUST(guest_rename("a", "c", 0));
+	MUST(guest_put("c/b/key", "mine"));
 }
 
 UNIT_TEST(a_hidden_file_of_a_shared_tree_cannot_be_replaced_or_removed)
