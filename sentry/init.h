@@ -11,7 +11,7 @@ struct init_spec {
 	struct file *streams[3]; /* NULL leaves one closed */
 	struct tty *console; /* its controlling terminal, or NULL */
 	struct limit limits[RLIM_NLIMITS];
-	uint32_t max_tasks;
+	uint32_t max_tasks; /* 0 for no limit */
 	const char *hostname;
 	unsigned cpus;
 	/* Runs when the program is loaded (0) or cannot be (-errno). After a failure nothing else runs. */

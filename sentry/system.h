@@ -6,6 +6,8 @@
 #define SYSTEM_RELEASE "6.12.0-kordon"
 #define SYSTEM_VERSION "#1 SMP"
 #define SYSTEM_NAME_SIZE 65
+/* The unit of times() and of the times in /proc. */
+#define TICKS_PER_SECOND 100
 
 struct system {
 	char hostname[SYSTEM_NAME_SIZE], domainname[SYSTEM_NAME_SIZE];

@@ -13,6 +13,8 @@
 #include "sentry/timers.h"
 
 #define TASK_NAME_SIZE 16
+#define TASK_ID_LIMIT 4194304 /* ids lie below it */
+#define CPU_LIMIT 1024
 
 struct limit {
 	uint64_t soft, hard;
@@ -24,13 +26,28 @@ struct usage {
 	uint64_t peak_resident; /* in bytes */
 };
 
+struct cpu_mask {
+	uint64_t words[CPU_LIMIT / 64];
+};
+
+/* Kept and reported as on Linux. The host schedules guest threads, and heeds none of it. */
+struct scheduling {
+	uint32_t policy, priority; /* SCHED_*, and the real-time priority */
+	bool reset_on_fork;
+	uint16_t io_priority;
+	uint64_t timer_slack, default_timer_slack;
+	struct cpu_mask affinity;
+};
+
 struct session {
 	struct ref ref;
+	struct tree_node id_node;
 	int32_t sid;
 };
 
 struct process_group {
 	struct ref ref;
+	struct tree_node id_node;
 	int32_t pgid;
 	struct session *session;
 	struct list members; /* of process.group_node */
@@ -39,19 +56,28 @@ struct process_group {
 struct process {
 	struct ref ref;
 	int32_t pid;
-	struct task *leader; /* stays until the process is reaped */
+	struct task *leader; /* NULL once the process is reaped */
 	struct list tasks; /* those that have not exited, of task.process_node */
 	uint32_t task_count;
-	struct process *parent; /* NULL for the first process */
+	struct process *parent; /* NULL for the first process, and once reaped */
+	struct task *parent_task; /* which of the parent's living tasks it counts as a child of */
 	struct list children, sibling_node;
 	struct process_group *group;
 	struct list group_node;
+
+	bool inert; /* a pid 1 that runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
+	bool subreaper;
+	bool has_executed;
+	bool left_terminal; /* gave up its session's terminal */
+	bool huge_pages_disabled;
+	int oom_score_adj, oom_score_adj_min;
 
 	bool exiting; /* every task has been told to exit, with `exit_status` */
 	bool zombie;
 	int exit_status; /* as wait() reports it */
 	int exit_signal;
 	struct waitq child_events; /* woken when a child exits, stops or continues */
+	struct waitq exit_events; /* woken when one of its own tasks exits, and when it is reaped */
 
 	struct limit limits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
@@ -72,6 +98,7 @@ struct restart {
 struct task {
 	struct caller caller;
 	struct ref ref;
+	struct tree_node id_node;
 	int32_t tid;
 	struct process *process;
 	struct list process_node;
@@ -87,8 +114,12 @@ struct task {
 	struct mm *mm;
 	struct fdtable *fds;
 	struct fs_context *fs;
+	struct task *vfork_parent; /* asleep until this task leaves its address space */
 
 	int nice;
+	struct scheduling scheduling;
+	uint32_t personality;
+	int parent_death_signal;
 	bool no_new_privs;
 	struct usage usage; /* but for cpu_time: see task_cpu_time() */
 	nanos start_time;
@@ -114,7 +145,8 @@ DEFINE_AUTO(process, process_unref)
 struct task *task_find(int32_t tid);
 struct process *process_find(int32_t pid);
 struct process_group *process_group_find(int32_t pgid);
-/* The process with the lowest id above `pid`. */
+/* The task, or the process, with the lowest id above this one. */
+struct task *task_after(int32_t tid);
 struct process *process_after(int32_t pid);
 bool process_group_is_orphaned(const struct process_group *group);
 

@@ -1,0 +1,180 @@
+/* Numbers for tasks, process groups and sessions, and lookup by them. */
+#include "sentry/task/ids.h"
+
+#include "platform/base/alloc.h"
+
+/* Where numbering starts again after TASK_ID_LIMIT, as on Linux. */
+#define FIRST_REUSED_ID 300
+/* Each task can keep three numbers in use, so below this one is always free. */
+#define MOST_TASKS (TASK_ID_LIMIT / 4)
+
+static struct tree tasks, groups, sessions;
+static struct task_totals totals = { .limit = MOST_TASKS };
+
+struct task *task_find(int32_t tid)
+{
+	return tree_entry(tree_find(&tasks, (uint64_t)tid), struct task, id_node);
+}
+
+struct task *task_after(int32_t tid)
+{
+	return tree_entry(tree_at_least(&tasks, (uint64_t)max(tid, 0) + 1), struct task, id_node);
+}
+
+struct process *process_find(int32_t pid)
+{
+	struct task *task = task_find(pid);
+	return task && task->process->pid == pid ? task->process : NULL;
+}
+
+struct process *process_after(int32_t pid)
+{
+	struct task *task = task_after(pid);
+	while (task && task != task->process->leader)
+		task = task_after(task->tid);
+	return task ? task->process : NULL;
+}
+
+struct process_group *process_group_find(int32_t pgid)
+{
+	return tree_entry(tree_find(&groups, (uint64_t)pgid), struct process_group, id_node);
+}
+
+struct task_totals task_totals(void)
+{
+	struct task_totals result = totals;
+	for (struct task *task = task_after(0); task; task = task_after(task->tid))
+		result.running += task->in_guest || &task->caller == current;
+	return result;
+}
+
+void ids_set_task_limit(uint64_t limit)
+{
+	totals.limit = (uint32_t)min(limit, (uint64_t)MOST_TASKS);
+}
+
+static uint64_t tasks_of_user(uint32_t uid)
+{
+	uint64_t count = 0;
+	for (struct task *task = task_after(0); task; task = task_after(task->tid))
+		count += task->caller.cred->uid == uid;
+	return count;
+}
+
+bool ids_have_room(const struct task *parent)
+{
+	if (totals.tasks >= totals.limit)
+		return false;
+	const struct cred *cred = parent->caller.cred;
+	uint64_t limit = parent->process->limits[RLIMIT_NPROC].soft;
+	if (totals.tasks < limit || cred->uid == 0 || cred_capable(cred, CAP_SYS_RESOURCE) ||
+	    cred_capable(cred, CAP_SYS_ADMIN))
+		return true;
+	return tasks_of_user(cred->uid) < limit;
+}
+
+static bool id_in_use(int32_t id)
+{
+	return tree_find(&tasks, (uint64_t)id) || tree_find(&groups, (uint64_t)id) ||
+	       tree_find(&sessions, (uint64_t)id);
+}
+
+void task_list(struct task *task)
+{
+	do {
+		totals.last_id = totals.last_id + 1 < TASK_ID_LIMIT ? totals.last_id + 1 : FIRST_REUSED_ID;
+	} while (id_in_use(totals.last_id));
+	task->tid = totals.last_id;
+	tree_insert(&tasks, &task_ref(task)->id_node, (uint64_t)task->tid);
+	totals.tasks++;
+	totals.created++;
+}
+
+void task_unlist(struct task *task)
+{
+	tree_remove(&tasks, &task->id_node);
+	totals.tasks--;
+	task_unref(task);
+}
+
+void task_replace_leader(struct task *task)
+{
+	struct process *process = task->process;
+	task->start_time = process->leader->start_time;
+	task_unlist(process->leader);
+	process->leader = task;
+	tree_remove(&tasks, &task->id_node);
+	task->tid = process->pid;
+	tree_insert(&tasks, &task->id_node, (uint64_t)task->tid);
+}
+
+static void session_unref(struct session *session)
+{
+	if (!session || !ref_put(&session->ref))
+		return;
+	tree_remove(&sessions, &session->id_node);
+	kfree(session);
+}
+DEFINE_AUTO(session, session_unref)
+
+void process_group_unref(struct process_group *group)
+{
+	if (!group || !ref_put(&group->ref))
+		return;
+	session_unref(group->session);
+	kfree(group);
+}
+
+void process_leave_group(struct process *process)
+{
+	list_remove(&process->group_node);
+	if (list_empty(&process->group->members))
+		tree_remove(&groups, &process->group->id_node);
+}
+
+void process_join_group(struct process *process, struct process_group *group)
+{
+	if (process->group == group)
+		return;
+	if (process->group)
+		process_leave_group(process);
+	process_group_unref(process->group);
+	process->group = group;
+	ref_get(&group->ref);
+	list_append(&group->members, &process->group_node);
+}
+
+static int lead_new_group(struct process *process, struct session *session)
+{
+	struct process_group *group = kalloc(sizeof(*group));
+	if (!group)
+		return -ENOMEM;
+	ref_init(&group->ref);
+	group->pgid = process->pid;
+	group->session = session;
+	ref_get(&session->ref);
+	tree_insert(&groups, &group->id_node, (uint64_t)group->pgid);
+	process_join_group(process, group);
+	process_group_unref(group);
+	return 0;
+}
+
+int process_lead_group(struct process *process)
+{
+	struct process_group *group = process_group_find(process->pid);
+	if (!group)
+		return lead_new_group(process, process->group->session);
+	process_join_group(process, group);
+	return 0;
+}
+
+int process_lead_session(struct process *process)
+{
+	AUTO(session) *session = kalloc(sizeof(*session));
+	if (!session)
+		return -ENOMEM;
+	ref_init(&session->ref);
+	session->sid = process->pid;
+	tree_insert(&sessions, &session->id_node, (uint64_t)session->sid);
+	return lead_new_group(process, session);
+}

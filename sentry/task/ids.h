@@ -1,0 +1,37 @@
+/* The one space of numbers that tasks, process groups and sessions share, and membership of the
+ * last two. A number is free only when none of the three has it. */
+#pragma once
+
+#include "sentry/task.h"
+
+#define FIRST_PID 1
+
+void ids_set_task_limit(uint64_t limit);
+/* Whether the sandbox's limit and the RLIMIT_NPROC of `parent` leave room for one more task. */
+bool ids_have_room(const struct task *parent);
+/* Numbers the task and lets task_find() see it. The table holds a reference until task_unlist(). */
+void task_list(struct task *task);
+void task_unlist(struct task *task);
+/* The task takes the number and the place of its process's leader, which has exited. */
+void task_replace_leader(struct task *task);
+
+void process_group_unref(struct process_group *group);
+/* It keeps its reference to the group, but a group without members cannot be found or joined. */
+void process_leave_group(struct process *process);
+/* Leaves its present group, if it has one. */
+void process_join_group(struct process *process, struct process_group *group);
+/* Moves the process to the group that has its own number, which is made if need be. */
+MUST_USE int process_lead_group(struct process *process);
+/* The same, in a new session. */
+MUST_USE int process_lead_session(struct process *process);
+
+static inline bool process_leads_session(const struct process *process)
+{
+	return process->group->session->sid == process->pid;
+}
+
+/* For the many calls in which an id of 0 names the caller. */
+static inline struct task *task_find_or_self(struct task *self, int32_t tid)
+{
+	return tid ? task_find(tid) : self;
+}

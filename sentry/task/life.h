@@ -1,0 +1,59 @@
+/* The life of a task: made, run on a worker thread, ended and reaped. */
+#pragma once
+
+#include <linux/sched.h>
+
+#include "sentry/task.h"
+
+/* A task that nothing else knows of yet, with a context and `cred`. It belongs to `process`, or
+ * to a new one if that is NULL. */
+MUST_USE struct task *task_new(struct process *process, struct cred *cred);
+/* Numbers it and adds it to its process, which it leads if it is the first. */
+void task_publish(struct task *task);
+/* Makes a process the child of `parent`, and takes it from any other. */
+void process_set_parent(struct process *process, struct task *parent);
+/* Gives up its address space, files and context. Also undoes a task that was never published. */
+void task_release(struct task *task);
+/* Gives up the address space alone, and lets a vfork parent go on. */
+void task_leave_mm(struct task *task);
+
+/* Between these two the task is this thread's current caller, and held by a reference. */
+void task_begin_serving(struct task *task);
+void task_end_serving(void);
+/* Runs the current task until it is told to exit, and then ends it. */
+void task_loop(struct task *task);
+void task_exit(struct task *task);
+/* Forgets a zombie. It is freed unless the caller holds a reference. */
+void process_reap(struct process *process);
+/* Tells the sandbox's owner, if this was its command. */
+void init_process_ended(const struct process *process);
+
+/* Call it after a change to any id that the platform may answer for the task. */
+void task_update_answers(struct task *task);
+/* Takes its own reference. A task that gains privilege can no longer be inspected. */
+void task_set_cred(struct task *task, struct cred *cred);
+void task_set_name(struct task *task, const char *name);
+
+/* Whether the real, effective and saved ids are all these, so that no other user's rights are in play. */
+static inline bool cred_is_only(const struct cred *cred, uint32_t uid, uint32_t gid)
+{
+	return cred->uid == uid && cred->euid == uid && cred->suid == uid && cred->gid == gid && cred->egid == gid &&
+	       cred->sgid == gid;
+}
+
+void usage_add(struct usage *total, const struct usage *part);
+struct usage task_usage(struct task *task);
+
+struct clone_request {
+	uint64_t flags; /* CLONE_*, without the signal */
+	int exit_signal;
+	uint64_t stack, tls; /* a `stack` of 0 keeps the parent's */
+	uint64_t parent_tid, child_tid, pidfd; /* guest addresses */
+};
+
+/* Returns the child's id. May block, and for CLONE_VFORK sleeps. */
+MUST_USE int64_t task_clone(struct task *parent, const struct clone_request *request);
+
+#define CLONE_NAMESPACES                                                                                             \
+	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | \
+	 CLONE_NEWTIME)

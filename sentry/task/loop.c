@@ -1,0 +1,112 @@
+/* The task loop: runs guest code until it stops, serves the stop, and goes round again. */
+#include <sys/syscall.h>
+
+#include "generated/calls/process.h"
+#include "sentry/syscall.h"
+#include "sentry/task/life.h"
+
+/* Old static programs call three fixed addresses in this page. */
+#define VSYSCALL_PAGE ((uint64_t)0xffffffffff600000)
+#define VSYSCALL_SPACING 1024
+static const uint32_t vsyscall_numbers[] = { SYS_gettimeofday, SYS_time, SYS_getcpu };
+
+int64_t sys_restart_syscall(struct task *t)
+{
+	if (!t->restart.valid)
+		return -EINTR;
+	t->restart.valid = false;
+	t->restart.resuming = true;
+	int64_t result = syscall_dispatch(t, t->restart.number);
+	t->restart.resuming = false;
+	return result;
+}
+
+/* Each serve function returns whether signal_deliver() must run even if no signal is flagged. */
+static inline bool serve_call(struct task *t)
+{
+	uint32_t number = (uint32_t)t->regs.rax; /* Linux ignores the upper half */
+	t->call = number;
+	int64_t result = syscall_dispatch(t, number);
+	t->regs.rax = (uint64_t)result;
+	if (likely(result > -ERESTARTSYS || result < -ERESTART_RESTARTBLOCK) || t->call < 0)
+		return false;
+	if (result == -ERESTART_RESTARTBLOCK) {
+		t->restart.valid = true;
+		if (number != SYS_restart_syscall)
+			t->restart.number = number;
+	}
+	return true;
+}
+
+/* Makes the call and returns to the caller, as the page's code would. False if the guest is due SIGSEGV. */
+static bool emulate_vsyscall(struct task *t)
+{
+	uint64_t offset = t->regs.rip - VSYSCALL_PAGE, return_address;
+	if (offset % VSYSCALL_SPACING != 0 || offset / VSYSCALL_SPACING >= ARRAY_SIZE(vsyscall_numbers))
+		return false;
+	if (get_u64(t, (gptr_u64){ t->regs.rsp }, &return_address) < 0)
+		return false;
+	int64_t result = syscall_dispatch(t, vsyscall_numbers[offset / VSYSCALL_SPACING]);
+	if (result == -EFAULT)
+		return false;
+	t->regs.rax = (uint64_t)result;
+	t->regs.rip = return_address;
+	t->regs.rsp += sizeof(return_address);
+	return true;
+}
+
+static void serve_page_fault(struct task *t, struct stop *stop)
+{
+	if (page_down(stop->addr) == VSYSCALL_PAGE && stop->addr == t->regs.rip && emulate_vsyscall(t))
+		return;
+	t->usage.faults++;
+	if (!mm_fault(t->mm, &t->regs, stop))
+		signal_force(t, stop);
+}
+
+static bool serve_other_stop(struct task *t, struct stop *stop)
+{
+	switch (stop->kind) {
+	case STOP_FOREIGN_SYSCALL:
+		t->regs.rax = (uint64_t)-ENOSYS;
+		return false;
+	case STOP_PAGE_FAULT:
+		serve_page_fault(t, stop);
+		return false;
+	case STOP_EXCEPTION:
+		signal_force(t, stop);
+		return false;
+	case STOP_DEAD:
+		process_kill(t->process, SIGKILL);
+		return false;
+	default:
+		return true;
+	}
+}
+
+static inline bool run_and_serve(struct task *t)
+{
+	struct stop stop;
+	timers_before_run(&t->process->timers);
+	t->in_guest = true;
+	context_run(t->context, &t->regs, &stop);
+	t->in_guest = false;
+	if (unlikely(t->exiting))
+		return false;
+	return likely(stop.kind == STOP_SYSCALL) ? serve_call(t) : serve_other_stop(t, &stop);
+}
+
+void task_loop(struct task *t)
+{
+	while (likely(!t->exiting)) {
+		t->call = -1;
+		mm_sync(t->mm);
+		/* Nothing blocks between this test and the run, so a later signal interrupts the run. */
+		bool deliver = unlikely(t->caller.interrupted) || run_and_serve(t);
+		if (unlikely(charge_was_refused()))
+			reclaim();
+		if (unlikely(deliver || t->caller.interrupted) && !t->exiting)
+			signal_deliver(t);
+	}
+	task_exit(t);
+}

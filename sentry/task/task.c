@@ -1,0 +1,190 @@
+/* Tasks and processes as objects: making and freeing them, their credentials and their usage. */
+#include <string.h>
+
+#include "platform/base/alloc.h"
+#include "sentry/mm/mm.h"
+#include "sentry/syscall.h"
+#include "sentry/task/ids.h"
+#include "sentry/task/life.h"
+
+struct process *process_ref(struct process *process)
+{
+	if (process)
+		ref_get(&process->ref);
+	return process;
+}
+
+void process_unref(struct process *process)
+{
+	if (!process || !ref_put(&process->ref))
+		return;
+	signal_release_process(process);
+	process_group_unref(process->group);
+	kfree(process);
+}
+
+static struct process *process_new(void)
+{
+	struct process *process = kalloc(sizeof(*process));
+	if (process)
+		ref_init(&process->ref);
+	return process;
+}
+
+struct task *task_ref(struct task *task)
+{
+	if (task)
+		ref_get(&task->ref);
+	return task;
+}
+
+void task_unref(struct task *task)
+{
+	if (!task || !ref_put(&task->ref))
+		return;
+	cred_unref(task->caller.cred);
+	process_unref(task->process);
+	kfree(task);
+}
+
+struct task *task_new(struct process *process, struct cred *cred)
+{
+	AUTO(task) *task = kalloc(sizeof(*task));
+	if (!task)
+		return NULL;
+	ref_init(&task->ref);
+	task->call = -1;
+	task->caller.cred = cred_ref(cred);
+	task->process = process ? process_ref(process) : process_new();
+	if (!task->process)
+		return NULL;
+	task->context = context_new();
+	return task->context ? TAKE(task) : NULL;
+}
+
+void task_publish(struct task *task)
+{
+	struct process *process = task->process;
+	task_list(task);
+	task->start_time = clock_monotonic();
+	list_append(&process->tasks, &task->process_node);
+	process->task_count++;
+	if (!process->leader) {
+		process->leader = task;
+		process->pid = task->tid;
+		process->start_time = task->start_time;
+	}
+	task_update_answers(task);
+}
+
+void process_set_parent(struct process *process, struct task *parent)
+{
+	list_remove(&process->sibling_node);
+	process->parent = parent->process;
+	process->parent_task = parent;
+	list_append(&process->parent->children, &process->sibling_node);
+}
+
+void task_update_answers(struct task *task)
+{
+	const struct cred *cred = task->caller.cred;
+	struct fast_answers answers = {
+		.pid = (uint32_t)task->process->pid,
+		.tid = (uint32_t)task->tid,
+		.uid = cred->uid,
+		.euid = cred->euid,
+		.gid = cred->gid,
+		.egid = cred->egid,
+		.disabled = strace_enabled,
+	};
+	context_set_answers(task->context, &answers);
+}
+
+void task_set_cred(struct task *task, struct cred *cred)
+{
+	AUTO(cred) *old = task->caller.cred;
+	task->caller.cred = cred_ref(cred);
+	task_update_answers(task);
+	if (cred->euid != old->euid || cred->egid != old->egid || cred->fsuid != old->fsuid ||
+	    cred->fsgid != old->fsgid || (cred->permitted & ~old->permitted)) {
+		mm_image(task->mm)->dumpable = false;
+		task->parent_death_signal = 0;
+	}
+}
+
+void task_set_name(struct task *task, const char *name)
+{
+	memset(task->name, 0, sizeof(task->name));
+	memcpy(task->name, name, strnlen(name, sizeof(task->name) - 1));
+}
+
+bool task_may_inspect(const struct task *task)
+{
+	const struct cred *own = current->cred, *other = task->caller.cred;
+	if (task->process == current_task()->process || cred_capable(own, CAP_SYS_PTRACE))
+		return true;
+	return cred_is_only(other, own->fsuid, own->fsgid) && !(other->permitted & ~own->effective) &&
+	       (!task->mm || mm_image(task->mm)->dumpable);
+}
+
+void task_kill(struct task *task)
+{
+	if (task->exiting || task->process->inert)
+		return;
+	task->exiting = true;
+	task->caller.killed = true;
+	task->caller.interrupted = true;
+	if (task->in_guest)
+		context_interrupt(task->context);
+	else
+		caller_wake(&task->caller);
+}
+
+void process_kill(struct process *process, int status)
+{
+	if (process->exiting || process->inert)
+		return;
+	process->exiting = true;
+	process->exit_status = status;
+	list_for_each(&process->tasks, struct task, task, process_node)
+		task_kill(task);
+}
+
+nanos task_deadline(struct task *task, nanos duration)
+{
+	if (!task->restart.resuming)
+		task->restart.deadline = deadline_after(duration);
+	return task->restart.deadline;
+}
+
+nanos task_cpu_time(struct task *task)
+{
+	return task->context ? context_cpu_time(task->context) : task->usage.cpu_time;
+}
+
+void usage_add(struct usage *total, const struct usage *part)
+{
+	total->cpu_time += part->cpu_time;
+	total->faults += part->faults;
+	total->sleeps += part->sleeps;
+	total->peak_resident = max(total->peak_resident, part->peak_resident);
+}
+
+struct usage task_usage(struct task *task)
+{
+	struct usage usage = task->usage;
+	usage.cpu_time = task_cpu_time(task);
+	if (task->mm)
+		usage.peak_resident = max(usage.peak_resident, mm_usage(task->mm).peak_resident);
+	return usage;
+}
+
+struct usage process_usage(struct process *process)
+{
+	struct usage total = process->exited_usage;
+	list_for_each(&process->tasks, struct task, task, process_node) {
+		struct usage usage = task_usage(task);
+		usage_add(&total, &usage);
+	}
+	return total;
+}
