@@ -281,8 +281,10 @@ int vfs_rename(const struct fs_context *fs, const struct path *from_start, const
 {
 	AUTO_ENTRY from = { 0 };
 	AUTO_ENTRY to = { 0 };
-	int err = entry_lookup(fs, from_start, from_name, &from) ?: entry_lookup(fs, to_start, to_name, &to);
-	if (err < 0)
+	int err = entry_lookup(fs, from_start, from_name, &from);
+	if (err == 0)
+		err = entry_lookup(fs, to_start, to_name, &to);
+	if (err != 0)
 		return err;
 	struct dentry *source = from.path.dentry, *target = to.path.dentry;
 	err = check_rename_names(&from, &to, flags);

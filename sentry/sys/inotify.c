@@ -35,7 +35,7 @@ int64_t sys_inotify_add_watch(struct task *t, uint32_t fd, gptr_str name, uint32
 	uint32_t lookup = (mask & IN_DONT_FOLLOW ? 0 : LOOKUP_FOLLOW) | (mask & IN_ONLYDIR ? LOOKUP_DIRECTORY : 0);
 	AUTO_PATH path = { 0 };
 	int err = at_lookup(t, AT_FDCWD, name, lookup, &path) ?: path_permission(&path, MAY_READ);
-	return err < 0 ? err : inotify_watch(file, path_inode(&path), mask);
+	return err ?: inotify_watch(file, path_inode(&path), mask);
 }
 
 int64_t sys_inotify_rm_watch(struct task *t, uint32_t fd, int32_t watch)

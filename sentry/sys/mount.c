@@ -89,7 +89,7 @@ static int mount_new_file_system(struct task *t, const struct path *at, gptr_str
 		return err;
 	AUTO(inode) *root = NULL;
 	err = get_optional(t, options, options_text) ?: file_system_new(type_text, options_text, &root);
-	return err < 0 ? err : mount_attach(at, root, *source_text ? source_text : "none", flags | MOUNT_BY_GUEST);
+	return err ?: mount_attach(at, root, *source_text ? source_text : "none", flags | MOUNT_BY_GUEST);
 }
 
 static int bind_mount(struct task *t, const struct path *at, gptr_str source, bool recursive)
@@ -137,5 +137,5 @@ int64_t sys_umount2(struct task *t, gptr_str target, uint32_t flags)
 		return -EINVAL;
 	AUTO_PATH root = { 0 };
 	int err = find_target(t, target, flags & ABI_UMOUNT_NOFOLLOW ? 0 : LOOKUP_FOLLOW, &root);
-	return err < 0 ? err : mount_detach(&root, flags & ABI_MNT_DETACH);
+	return err ?: mount_detach(&root, flags & ABI_MNT_DETACH);
 }

@@ -54,7 +54,7 @@ int64_t sys_linkat(struct task *t, int32_t from_dirfd, gptr_str from, int32_t to
 	AUTO_PATH path = { 0 };
 	struct at_name at;
 	int err = at_lookup(t, from_dirfd, from, lookup, &path) ?: at_name_get(t, to_dirfd, to, &at);
-	return err < 0 ? err : vfs_link(t->fs, &path, at.start, at.text);
+	return err ?: vfs_link(t->fs, &path, at.start, at.text);
 }
 
 int64_t sys_link(struct task *t, gptr_str from, gptr_str to)
@@ -89,7 +89,7 @@ int64_t sys_renameat2(struct task *t, int32_t from_dirfd, gptr_str from, int32_t
 		return -EINVAL;
 	struct at_name source, target;
 	int err = at_name_get(t, from_dirfd, from, &source) ?: at_name_get(t, to_dirfd, to, &target);
-	return err < 0 ? err : vfs_rename(t->fs, source.start, source.text, target.start, target.text, flags);
+	return err ?: vfs_rename(t->fs, source.start, source.text, target.start, target.text, flags);
 }
 
 int64_t sys_renameat(struct task *t, int32_t from_dirfd, gptr_str from, int32_t to_dirfd, gptr_str to)

@@ -26,7 +26,7 @@ static int64_t open_descriptor(struct task *t, const struct at_name *at, struct 
 		request.flags |= ABI_O_LARGEFILE;
 	AUTO(file) *file = NULL;
 	int err = vfs_open_request(t->fs, at->start, at->text, &request, &file);
-	return err < 0 ? err : fdtable_add(t->fds, file, 0, request.flags & O_CLOEXEC);
+	return err ?: fdtable_add(t->fds, file, 0, request.flags & O_CLOEXEC);
 }
 
 int64_t sys_openat(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, uint32_t mode)

@@ -64,7 +64,7 @@ static int set(struct task *t, struct subject subject, gptr_str name, gptr_bytes
 		return -ENOMEM;
 	AUTO_PATH path = { 0 };
 	err = guest_read(t, value.addr, bytes, size) ?: find(t, subject, &path);
-	return err < 0 ? err : vfs_set_xattr(&path, key, bytes, size, (int)flags);
+	return err ?: vfs_set_xattr(&path, key, bytes, size, (int)flags);
 }
 
 static int remove_key(struct task *t, struct subject subject, gptr_str name)
