@@ -73,7 +73,8 @@ struct attr_change {
 struct inode_ops {
 	int (*lookup)(struct inode *dir, const char *name, struct inode **out);
 	/* Whether a cached answer (`found` is NULL for "no such name") still holds. Without this op
-	 * the VFS trusts its cache, so all changes must pass through the VFS. */
+	 * the VFS trusts its cache, so all changes must pass through the VFS. With it, both this op
+	 * and lookup bring the attributes of what they find up to date, as refresh does. */
 	bool (*revalidate)(struct inode *dir, const char *name, struct inode *found);
 	/* Any type. A NULL name makes an unlinked regular file, for O_TMPFILE. */
 	int (*create)(struct inode *dir, const char *name, const struct inode_spec *spec, struct inode **out);

@@ -23,6 +23,7 @@ enum {
 	LOOKUP_FOLLOW = 1, /* a symlink in the last place */
 	LOOKUP_DIRECTORY = 2,
 	LOOKUP_EMPTY = 4, /* "" names `start` */
+	LOOKUP_FRESH = 8, /* brings the attributes of the result up to date */
 	/* As the RESOLVE_* flags of openat2(). */
 	LOOKUP_NO_XDEV = 0x100,
 	LOOKUP_NO_MAGICLINKS = 0x200,

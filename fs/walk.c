@@ -20,6 +20,7 @@ struct walk {
 	int symlinks;
 	const struct path *root;
 	struct path at;
+	bool fresh; /* the file system has just been asked about `at`, which on a shared mount is a host call */
 
 	/* The component that is being looked up in `at`, and all that follows it. */
 	const char *name, *rest;
@@ -43,6 +44,7 @@ static int move_to(struct walk *walk, const struct path *to)
 	if ((walk->flags & LOOKUP_NO_XDEV) && to->mount != walk->at.mount)
 		return -EXDEV;
 	path_set(&walk->at, to);
+	walk->fresh = false;
 	return 0;
 }
 
@@ -56,6 +58,7 @@ static int walk_begin(struct walk *walk, const struct fs_context *fs, const stru
 	walk->symlinks = 0;
 	walk->root = flags & LOOKUP_SCOPED ? start : &fs->root;
 	walk->at = path_copy(*name == '/' ? walk->root : start);
+	walk->fresh = false;
 	walk->rest = name;
 	walk->spilled = NULL;
 	if (!*name)
@@ -183,7 +186,9 @@ static int step(struct walk *walk, uint32_t flags)
 	struct inode *inode = next.dentry->inode;
 	if (inode && S_ISLNK(inode->mode) && (flags & LOOKUP_FOLLOW))
 		return follow_link(walk, inode);
-	return move_to(walk, &next);
+	err = move_to(walk, &next);
+	walk->fresh = child->parent->inode->ops->revalidate && !dentry_is_covered(child);
+	return err;
 }
 
 /* Goes to the folder that holds the last component, and takes that component. */
@@ -225,9 +230,12 @@ int vfs_lookup(const struct fs_context *fs, const struct path *start, const char
 	while (err == EXPANDED);
 	if (err < 0)
 		return err;
-	const struct inode *inode = walk.at.dentry->inode;
+	struct inode *inode = walk.at.dentry->inode;
 	if ((walk.flags & LOOKUP_DIRECTORY) && !(inode && S_ISDIR(inode->mode)))
 		return -ENOTDIR;
+	err = (flags & LOOKUP_FRESH) && !walk.fresh ? inode_refresh(inode) : 0;
+	if (err < 0)
+		return err;
 	*out = path_copy(&walk.at);
 	return 0;
 }

@@ -46,8 +46,9 @@ int at_lookup_by_flags(struct task *t, int32_t dirfd, gptr_str name, uint32_t at
 {
 	if (at_flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
 		return -EINVAL;
-	uint32_t flags = at_flags & AT_SYMLINK_NOFOLLOW ? 0 : LOOKUP_FOLLOW;
-	return at_lookup(t, dirfd, name, at_flags & AT_EMPTY_PATH ? flags | LOOKUP_EMPTY : flags, out);
+	uint32_t flags =
+		(at_flags & AT_SYMLINK_NOFOLLOW ? 0 : LOOKUP_FOLLOW) | (at_flags & AT_EMPTY_PATH ? LOOKUP_EMPTY : 0);
+	return at_lookup(t, dirfd, name, flags | LOOKUP_FRESH, out);
 }
 
 int at_open_file(struct task *t, uint32_t fd, struct path *out)

@@ -14,7 +14,8 @@ static inline const struct path *at_start(const struct path *start)
 /* Copies the name in and looks it up. `flags` are LOOKUP_*. */
 MUST_USE int at_lookup(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, struct path *out);
 
-/* The same for a call that takes AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH, and gives -EINVAL for other flags. */
+/* The same for a call that takes AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH, and gives -EINVAL for other flags.
+ * Those calls read or judge by the file's attributes, so they are fresh. */
 MUST_USE int at_lookup_by_flags(struct task *t, int32_t dirfd, gptr_str name, uint32_t at_flags, struct path *out);
 
 /* The place of an open file, or -EBADF, as for one that was opened with O_PATH. */

@@ -24,7 +24,8 @@ static int lookup_for_stat(struct task *t, int32_t dirfd, gptr_str name, uint32_
 		return at_lookup_by_flags(t, dirfd, name, flags, out);
 	/* With AT_EMPTY_PATH, no name is as good as an empty one. */
 	AUTO_PATH start = { 0 };
-	return at_resolve(t, dirfd, "", &start) ?: vfs_lookup(t->fs, at_start(&start), "", LOOKUP_EMPTY, out);
+	return at_resolve(t, dirfd, "", &start)
+		       ?: vfs_lookup(t->fs, at_start(&start), "", LOOKUP_EMPTY | LOOKUP_FRESH, out);
 }
 
 static struct abi_timespec stat_time(struct file_time time)
@@ -32,11 +33,8 @@ static struct abi_timespec stat_time(struct file_time time)
 	return (struct abi_timespec){ time.sec, time.nsec };
 }
 
-static int report_stat(struct task *t, struct inode *inode, gptr_stat out)
+static int report_stat(struct task *t, const struct inode *inode, gptr_stat out)
 {
-	int err = inode_refresh(inode);
-	if (err < 0)
-		return err;
 	struct abi_stat stat = {
 		.dev = inode->sb->dev,
 		.ino = inode->ino,
@@ -74,7 +72,9 @@ int64_t sys_lstat(struct task *t, gptr_str name, gptr_stat out)
 int64_t sys_fstat(struct task *t, uint32_t fd, gptr_stat out)
 {
 	AUTO(file) *file = fdtable_get_any(t->fds, fd);
-	return file ? report_stat(t, file->inode, out) : -EBADF;
+	if (!file)
+		return -EBADF;
+	return inode_refresh(file->inode) ?: report_stat(t, file->inode, out);
 }
 
 static struct abi_statx_time statx_time(struct file_time time)
@@ -114,7 +114,7 @@ int64_t sys_statx(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, 
 	if ((mask & STATX__RESERVED) || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE)
 		return -EINVAL;
 	AUTO_PATH path = { 0 };
-	int err = lookup_for_stat(t, dirfd, name, flags, &path) ?: inode_refresh(path_inode(&path));
+	int err = lookup_for_stat(t, dirfd, name, flags, &path);
 	if (err < 0)
 		return err;
 	struct abi_statx statx = statx_of(&path);
