@@ -16,3 +16,14 @@ libsentry_a_SOURCES += \
 	sentry/sys/readwrite.c \
 	sentry/sys/splice.c \
 	sentry/sys/storage.c
+
+guest_tests_SOURCES += \
+	tests/guest/descriptors.c \
+	tests/guest/epoll.c \
+	tests/guest/eventfd.c \
+	tests/guest/io.c \
+	tests/guest/locks.c \
+	tests/guest/pipe.c \
+	tests/guest/poll.c \
+	tests/guest/readwrite.c \
+	tests/guest/splice.c
