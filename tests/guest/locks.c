@@ -1,5 +1,6 @@
 /* POSIX, OFD and flock() locks. */
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/file.h>
 
 #include "tests/guest/io.h"
@@ -121,6 +122,43 @@ TEST(an_ofd_lock_belongs_to_the_open_file)
 	CHECK_STR(lock_map(), "wrr.......");
 	OK(close(copy));
 	CHECK_STR(lock_map(), "..........");
+}
+
+enum {
+	OWNERS = 3
+};
+
+/* Whether other owners' locks, given as a type for each byte, forbid a request. */
+static bool model_forbids(short held[OWNERS][MAP_BYTES], int owner, short type, int start, int length)
+{
+	for (int other = 0; other < OWNERS; other++)
+		for (int byte = start; byte < start + length; byte++)
+			if (other != owner && type != F_UNLCK && held[other][byte] != F_UNLCK &&
+			    (type == F_WRLCK || held[other][byte] == F_WRLCK))
+				return true;
+	return false;
+}
+
+TEST(random_requests_agree_with_a_model_of_each_byte)
+{
+	static const short types[] = { F_RDLCK, F_WRLCK, F_UNLCK, F_UNLCK };
+	short held[OWNERS][MAP_BYTES];
+	int fds[OWNERS];
+	unsigned seed = 1;
+	for (int owner = 0; owner < OWNERS; owner++) {
+		fds[owner] = open_file();
+		for (int byte = 0; byte < MAP_BYTES; byte++)
+			held[owner][byte] = F_UNLCK;
+	}
+	for (int round = 0; round < 5000; round++) {
+		int owner = rand_r(&seed) % OWNERS, start = rand_r(&seed) % MAP_BYTES;
+		int length = 1 + rand_r(&seed) % (MAP_BYTES - start);
+		short type = types[rand_r(&seed) % 4];
+		bool refused = lock(fds[owner], F_OFD_SETLK, type, start, length) != 0;
+		CHECK_EQ(refused, model_forbids(held, owner, type, start, length));
+		for (int byte = start; byte < start + length && !refused; byte++)
+			held[owner][byte] = type;
+	}
 }
 
 TEST(a_waiter_gets_the_lock_once_it_is_weak_enough)
