@@ -116,7 +116,7 @@ int64_t sys_clock_nanosleep(struct task *t, int32_t id, uint32_t flags, gptr_tim
 	if (id == CLOCK_THREAD_CPUTIME_ID)
 		return -EOPNOTSUPP;
 	struct guest_clock clock;
-	nanos wanted;
+	nanos wanted = 0;
 	int err = guest_clock_find_for_wait(t, id, &clock) ?: get_nanos(t, time, &wanted);
 	if (err < 0)
 		return err;

@@ -96,25 +96,29 @@ struct timer_setting countdown_get(const struct countdown *countdown)
 						list_linked(&countdown->dormant_node) };
 }
 
-bool countdown_is_due(const struct countdown *countdown)
+static uint64_t expirations_at(const struct countdown *countdown, nanos now)
 {
-	return countdown->expiry && guest_clock_read(&countdown->clock) >= countdown->expiry;
+	if (!countdown->expiry || now < countdown->expiry)
+		return 0;
+	return 1 + (countdown->interval ? (uint64_t)((now - countdown->expiry) / countdown->interval) : 0);
+}
+
+uint64_t countdown_expirations(const struct countdown *countdown)
+{
+	return expirations_at(countdown, guest_clock_read(&countdown->clock));
 }
 
 uint64_t countdown_consume(struct countdown *countdown)
 {
-	if (!countdown->expiry)
-		return 0;
-	nanos now = guest_clock_read(&countdown->clock), late = now - countdown->expiry, interval = countdown->interval;
-	if (late < 0)
-		return 0;
-	if (!interval) {
+	nanos now = guest_clock_read(&countdown->clock), interval = countdown->interval;
+	uint64_t expirations = expirations_at(countdown, now);
+	if (expirations && !interval) {
 		countdown_stop(countdown);
-		return 1;
+	} else if (expirations) {
+		nanos left = interval - (now - countdown->expiry) % interval;
+		countdown->expiry = nanos_add(now, left);
+		unschedule(countdown);
+		schedule(countdown, interval < SHORTEST_PERIOD ? SHORTEST_PERIOD : left);
 	}
-	nanos left = interval - late % interval;
-	countdown->expiry = nanos_add(now, left);
-	unschedule(countdown);
-	schedule(countdown, interval < SHORTEST_PERIOD ? SHORTEST_PERIOD : left);
-	return (uint64_t)(late / interval) + 1;
+	return expirations;
 }

@@ -29,8 +29,9 @@ void countdown_set(struct countdown *countdown, const struct guest_clock *clock,
 void countdown_stop(struct countdown *countdown);
 /* The time until the next expiry. */
 struct timer_setting countdown_get(const struct countdown *countdown);
-bool countdown_is_due(const struct countdown *countdown);
-/* Returns the expirations since the last call, and lets a periodic countdown fire again. */
+/* How often it has expired since it was set or consumed. */
+uint64_t countdown_expirations(const struct countdown *countdown);
+/* Returns the same, starts the count anew, and lets a periodic countdown fire again. */
 uint64_t countdown_consume(struct countdown *countdown);
 
 /* Restarts countdowns that were put aside while their CPU clock stood still. */

@@ -114,6 +114,6 @@ int32_t posix_timer_overrun(const struct posix_timer *timer)
 
 void timers_exec(struct process *process)
 {
-	while (process->timers.posix.root)
-		posix_timer_delete(container_of(process->timers.posix.root, struct posix_timer, node));
+	for (struct tree_node *node; (node = tree_at_least(&process->timers.posix, 0));)
+		posix_timer_delete(container_of(node, struct posix_timer, node));
 }

@@ -42,15 +42,15 @@ static int64_t timerfd_read(struct file *file, struct iter *to, UNUSED int64_t *
 static uint32_t timerfd_poll(struct file *file)
 {
 	const struct timerfd *timerfd = file->data;
-	return countdown_is_due(&timerfd->countdown) ? POLLIN : 0;
+	return countdown_expirations(&timerfd->countdown) ? POLLIN : 0;
 }
 
 static void timerfd_describe(struct file *file, struct text *out)
 {
 	const struct timerfd *timerfd = file->data;
 	struct timer_setting setting = timerfd_get(timerfd);
-	text_printf(out, "clockid: %d\nticks: %d\nsettime flags: 0%o\nit_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n",
-		    timerfd->clock_id, countdown_is_due(&timerfd->countdown), timerfd->set_flags,
+	text_printf(out, "clockid: %d\nticks: %lu\nsettime flags: 0%o\nit_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n",
+		    timerfd->clock_id, countdown_expirations(&timerfd->countdown), timerfd->set_flags,
 		    setting.value / SECOND, setting.value % SECOND, setting.interval / SECOND,
 		    setting.interval % SECOND);
 }
