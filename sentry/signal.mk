@@ -39,5 +39,14 @@ generated/vdso_image.h: generated/vdso.so embed-image$(EXEEXT)
 	$(AM_V_GEN)./embed-image$(EXEEXT) vdso generated/vdso.so >$@.tmp && mv $@.tmp $@
 
 BUILT_SOURCES += generated/vdso_image.h
-EXTRA_DIST += sentry/vdso/image.c sentry/vdso/image.lds
 CLEANFILES += generated/vdso.so generated/vdso_image.h
+
+guest_tests_SOURCES += \
+	tests/guest/clock.c \
+	tests/guest/futex.c \
+	tests/guest/sigframe.c \
+	tests/guest/signal.c \
+	tests/guest/sigstop.c \
+	tests/guest/timer.c
+
+unit_tests_SOURCES += tests/unit/tsc.c
