@@ -8,4 +8,16 @@ libsentry_a_SOURCES += \
 	fs/tty/ioctl.c \
 	fs/tty/job.c \
 	fs/tty/output.c \
-	fs/tty/pty.c
+	fs/tty/pty.c \
+	sentry/proc/cpuinfo.c \
+	sentry/proc/cpuset.c \
+	sentry/proc/fd.c \
+	sentry/proc/load.c \
+	sentry/proc/memory.c \
+	sentry/proc/pid.c \
+	sentry/proc/root.c \
+	sentry/proc/status.c \
+	sentry/proc/sysctl.c \
+	sentry/proc/sysfs.c
+
+unit_tests_SOURCES += tests/unit/ldisc.c

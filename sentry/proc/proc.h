@@ -1,0 +1,43 @@
+/* What the parts of /proc share. Below /proc/PID a subject's object is a task, which for a process
+ * is its leader. It may be a zombie, or have no mm, fds or fs. */
+#pragma once
+
+#include "fs/pseudo.h"
+#include "sentry/system.h"
+#include "sentry/task.h"
+
+static inline int64_t proc_ticks(nanos time)
+{
+	return time / (SECOND / TICKS_PER_SECOND);
+}
+
+typedef int proc_show(const struct pseudo_subject *subject, struct text *out);
+
+/* pid.c */
+extern const struct pseudo_series proc_processes;
+/* Adds the place's name as the current task sees it. */
+MUST_USE int proc_add_path(struct text *out, const struct path *path);
+/* Adds a name with each byte of `special` as a backslash and three octal digits, or as C has it. */
+void proc_add_escaped(struct text *out, const char *name, const char *special, bool octal);
+
+/* status.c */
+proc_show proc_process_stat, proc_thread_stat, proc_status, proc_limits;
+
+/* memory.c */
+proc_show proc_statm, proc_maps, proc_smaps, proc_smaps_rollup, proc_cmdline, proc_environ, proc_auxv;
+
+/* fd.c */
+extern const struct pseudo_series proc_fd_links, proc_fd_infos;
+
+/* load.c */
+proc_show proc_system_stat, proc_uptime, proc_loadavg;
+
+/* cpuinfo.c */
+proc_show proc_cpuinfo;
+
+/* cpuset.c: sets of processors, as "0-2,5" and as "27". */
+void proc_add_cpu_list(struct text *out, const struct cpu_mask *cpus);
+void proc_add_cpu_mask(struct text *out, const struct cpu_mask *cpus);
+
+/* sysctl.c */
+extern const struct pseudo_entry proc_sys[];

@@ -1,0 +1,96 @@
+/* The top of /proc. */
+#include <linux/magic.h>
+
+#include "fs/filesystems.h"
+#include "platform/base/alloc.h"
+#include "sentry/proc/proc.h"
+#include "sentry/pseudofs.h"
+
+/* While the sandbox is set up, the caller is no task. */
+static int show_self(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	struct caller_ids ids = caller_ops->ids();
+	text_printf(out, "%d", ids.pid);
+	return ids.pid ? 0 : -ENOENT;
+}
+
+static int show_thread_self(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	struct caller_ids ids = caller_ops->ids();
+	text_printf(out, "%d/task/%d", ids.pid, ids.tid);
+	return ids.pid ? 0 : -ENOENT;
+}
+
+/* Memory is the sandbox's limit and what is charged to it. Changed files are kept in memory, so
+ * they show as tmpfs does on Linux. Host files are cached by the host, at no charge. */
+static int show_meminfo(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	uint64_t total = charge_limit(), used = min(charge_used(), total);
+	uint64_t files = min(disk_quota.used * PAGE_BYTES, used);
+	const struct {
+		const char *label;
+		uint64_t bytes;
+	} rows[] = {
+		{ "MemTotal:", total },
+		{ "MemFree:", total - used },
+		{ "MemAvailable:", total - used },
+		{ "Buffers:", 0 },
+		{ "Cached:", files },
+		{ "SwapCached:", 0 },
+		{ "Active:", used },
+		{ "Inactive:", 0 },
+		{ "Active(anon):", used },
+		{ "Inactive(anon):", 0 },
+		{ "Active(file):", 0 },
+		{ "Inactive(file):", 0 },
+		{ "SwapTotal:", 0 },
+		{ "SwapFree:", 0 },
+		{ "Dirty:", 0 },
+		{ "Writeback:", 0 },
+		{ "AnonPages:", used - files },
+		{ "Shmem:", files },
+		{ "Slab:", 0 },
+		{ "SReclaimable:", 0 },
+		{ "CommitLimit:", total },
+		{ "Committed_AS:", used },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		text_printf(out, "%-16s%8lu kB\n", rows[i].label, rows[i].bytes / KIB);
+	return 0;
+}
+
+/* Nothing is ever paged in or out. */
+static int show_vmstat(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	uint64_t unused = charge_limit() - min(charge_used(), charge_limit());
+	text_printf(out, "nr_free_pages %lu\nnr_shmem %lu\n", unused / PAGE_BYTES, disk_quota.used);
+	text_puts(out, "pgpgin 0\npgpgout 0\npswpin 0\npswpout 0\n");
+	return 0;
+}
+
+static const struct pseudo_entry entries[] = {
+	PSEUDO_LINK("self", .show = show_self),
+	PSEUDO_LINK("thread-self", .show = show_thread_self),
+	PSEUDO_LINK("mounts", .fixed = "self/mounts"),
+	PSEUDO_FOLDER("sys", .children = proc_sys),
+	PSEUDO_FILE("cmdline", .fixed = "\n"),
+	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),
+	PSEUDO_FILE("diskstats", .fixed = ""),
+	PSEUDO_FILE("filesystems",
+		    .fixed = "nodev\tsysfs\nnodev\tproc\nnodev\ttmpfs\nnodev\tdevpts\nnodev\toverlay\nnodev\thostfs\n"),
+	PSEUDO_FILE("loadavg", .show = proc_loadavg),
+	PSEUDO_FILE("meminfo", .show = show_meminfo),
+	PSEUDO_FILE("stat", .show = proc_system_stat),
+	PSEUDO_FILE("swaps", .fixed = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
+	PSEUDO_FILE("uptime", .show = proc_uptime),
+	PSEUDO_FILE("version", .fixed = "Linux version " SYSTEM_RELEASE " (kordon@kordon) " SYSTEM_VERSION "\n"),
+	PSEUDO_FILE("vmstat", .show = show_vmstat),
+	{ 0 },
+};
+
+int procfs_new(struct inode **out)
+{
+	static const struct superblock_ops ops = { "proc", PROC_SUPER_MAGIC, .release = pseudo_release };
+	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries, .series = &proc_processes);
+	return pseudo_new(&ops, &root, out);
+}

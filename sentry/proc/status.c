@@ -1,0 +1,212 @@
+/* /proc/PID/stat, status and limits. */
+#include "fs/tty.h"
+#include "sentry/mm/mm.h"
+#include "sentry/proc/proc.h"
+
+#define NICE_TO_PRIORITY 20
+#define OLD_SIGNALS 0x7fffffff
+/* The bits of stat's flags field that tools look at. */
+#define FLAG_EXITING 0x4
+#define FLAG_FORKED_WITHOUT_EXEC 0x40
+
+static const char *state_of(struct task *task)
+{
+	if (!list_linked(&task->process_node) || task->process->zombie)
+		return "Z (zombie)";
+	if (task->signals.stopped)
+		return "T (stopped)";
+	return task->in_guest || task == current_task() ? "R (running)" : "S (sleeping)";
+}
+
+static int32_t parent_of(const struct process *process)
+{
+	return process->parent ? process->parent->pid : 0;
+}
+
+/* A leader that has exited counts until it is reaped. */
+static uint32_t threads_of(const struct process *process)
+{
+	return process->task_count + !list_linked(&process->leader->process_node);
+}
+
+static struct usage usage_of(struct task *task)
+{
+	struct usage usage = task->usage;
+	usage.cpu_time = task_cpu_time(task);
+	return usage;
+}
+
+static void add_identity_fields(struct text *out, struct task *task)
+{
+	const struct process *process = task->process;
+	int32_t sid = process->group->session->sid, foreground = -1;
+	uint64_t terminal = 0;
+	if (!process->left_terminal)
+		tty_of_session(sid, &terminal, &foreground);
+	text_printf(out, "%d (%s) %c %d %d %d %lu %d %u", task->tid, task->name, *state_of(task), parent_of(process),
+		    process->group->pgid, sid, terminal, foreground,
+		    (task->exiting ? FLAG_EXITING : 0) | (process->has_executed ? 0 : FLAG_FORKED_WITHOUT_EXEC));
+}
+
+/* No fault is major, and all time is user time. */
+static void add_time_fields(struct text *out, const struct task *task, const struct usage *usage)
+{
+	const struct process *process = task->process;
+	const struct usage *children = &process->children_usage;
+	int priority = task->scheduling.priority ? -1 - (int)task->scheduling.priority : task->nice + NICE_TO_PRIORITY;
+	nanos start = task == process->leader ? process->start_time : task->start_time;
+	text_printf(out, " %lu %lu 0 0 %ld 0 %ld 0", usage->faults, children->faults, proc_ticks(usage->cpu_time),
+		    proc_ticks(children->cpu_time));
+	text_printf(out, " %d %d %u 0 %ld", priority, task->nice, threads_of(process),
+		    proc_ticks(start - this_system.boot_time));
+}
+
+static int add_stat(struct text *out, const struct pseudo_subject *subject, struct usage usage)
+{
+	static const struct mm_image no_image;
+	struct task *task = subject->object;
+	const struct process *process = task->process;
+	const struct mm_image *image = task->mm && !subject->off_limits ? mm_image(task->mm) : &no_image;
+	struct mm_usage memory = task->mm ? mm_usage(task->mm) : (struct mm_usage){ 0 };
+	struct signal_summary signals = signal_summary(task);
+
+	add_identity_fields(out, task);
+	add_time_fields(out, task, &usage);
+	text_printf(out, " %lu %lu %lu %lu %lu %lu 0 0", memory.mapped, memory.resident / PAGE_BYTES,
+		    process->limits[RLIMIT_RSS].soft, image->code_start, image->code_end, image->stack_start);
+	text_printf(out, " %lu %lu %lu %lu 0 0 0", signals.pending & OLD_SIGNALS, signals.blocked & OLD_SIGNALS,
+		    signals.ignored & OLD_SIGNALS, signals.caught & OLD_SIGNALS);
+	text_printf(out, " %d 0 %u %u 0 0 0", task == process->leader ? process->exit_signal : -1,
+		    task->scheduling.priority, task->scheduling.policy);
+	text_printf(out, " %lu %lu %lu %lu %lu %lu %lu %d\n", image->data_start, image->data_end, image->brk_start,
+		    image->arg_start, image->arg_end, image->env_start, image->env_end,
+		    process->zombie && !subject->off_limits ? process->exit_status : 0);
+	return 0;
+}
+
+int proc_process_stat(const struct pseudo_subject *subject, struct text *out)
+{
+	return add_stat(out, subject, process_usage(((struct task *)subject->object)->process));
+}
+
+int proc_thread_stat(const struct pseudo_subject *subject, struct text *out)
+{
+	return add_stat(out, subject, usage_of(subject->object));
+}
+
+static void add_ids(struct text *out, const struct task *task)
+{
+	const struct process *process = task->process;
+	const struct cred *cred = task->caller.cred;
+	text_printf(out, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n", process->pid, task->tid,
+		    parent_of(process));
+	text_printf(out, "Uid:\t%u\t%u\t%u\t%u\n", cred->uid, cred->euid, cred->suid, cred->fsuid);
+	text_printf(out, "Gid:\t%u\t%u\t%u\t%u\n", cred->gid, cred->egid, cred->sgid, cred->fsgid);
+	text_printf(out, "FDSize:\t%u\nGroups:\t", task->fds ? fdtable_capacity(task->fds) : 0);
+	for (uint32_t i = 0; i < cred->group_count; i++)
+		text_printf(out, "%s%u", i ? " " : "", cred->groups[i]);
+	text_printf(out, " \nNStgid:\t%d\nNSpid:\t%d\nNSpgid:\t%d\nNSsid:\t%d\n", process->pid, task->tid,
+		    process->group->pgid, process->group->session->sid);
+}
+
+static void add_memory_use(struct text *out, struct mm *mm)
+{
+	struct mm_usage usage = mm_usage(mm);
+	const struct mm_image *image = mm_image(mm);
+	uint64_t program = min(page_up(image->code_end) - page_down(image->code_start), usage.code);
+	const struct {
+		const char *label;
+		uint64_t bytes;
+	} rows[] = {
+		{ "VmPeak", usage.peak_mapped },
+		{ "VmSize", usage.mapped },
+		{ "VmHWM", usage.peak_resident },
+		{ "VmRSS", usage.resident },
+		{ "RssAnon", usage.anonymous },
+		{ "RssFile", usage.file },
+		{ "RssShmem", usage.shared },
+		{ "VmData", usage.data },
+		{ "VmStk", usage.stack },
+		{ "VmExe", program },
+		{ "VmLib", usage.code - program },
+		{ "VmPTE", usage.tables },
+		{ "VmSwap", 0 },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		text_printf(out, "%s:\t%8lu kB\n", rows[i].label, rows[i].bytes / KIB);
+}
+
+static void add_masks(struct text *out, const struct task *task)
+{
+	const struct cred *cred = task->caller.cred;
+	struct signal_summary signals = signal_summary(task);
+	text_printf(out, "SigPnd:\t%016lx\nShdPnd:\t%016lx\nSigBlk:\t%016lx\nSigIgn:\t%016lx\nSigCgt:\t%016lx\n",
+		    signals.pending, signals.shared_pending, signals.blocked, signals.ignored, signals.caught);
+	text_printf(out, "CapInh:\t%016lx\nCapPrm:\t%016lx\nCapEff:\t%016lx\nCapBnd:\t%016lx\nCapAmb:\t%016lx\n",
+		    cred->inheritable, cred->permitted, cred->effective, cred->bounding, cred->ambient);
+}
+
+int proc_status(const struct pseudo_subject *subject, struct text *out)
+{
+	struct task *task = subject->object;
+	text_puts(out, "Name:\t");
+	proc_add_escaped(out, task->name, "\n\\", false);
+	if (task->fs)
+		text_printf(out, "\nUmask:\t%04o", task->fs->umask);
+	text_printf(out, "\nState:\t%s\n", state_of(task));
+	add_ids(out, task);
+	if (task->mm)
+		add_memory_use(out, task->mm);
+	text_printf(out, "Threads:\t%u\n", threads_of(task->process));
+	add_masks(out, task);
+	text_printf(out, "NoNewPrivs:\t%d\nSeccomp:\t0\nCpus_allowed:\t", task->no_new_privs);
+	proc_add_cpu_mask(out, &task->scheduling.affinity);
+	text_puts(out, "Cpus_allowed_list:\t");
+	proc_add_cpu_list(out, &task->scheduling.affinity);
+	text_puts(out, "Mems_allowed:\t00000001\nMems_allowed_list:\t0\n");
+	text_printf(out, "voluntary_ctxt_switches:\t%lu\nnonvoluntary_ctxt_switches:\t0\n", task->usage.sleeps);
+	return 0;
+}
+
+static void add_limit(struct text *out, uint64_t value)
+{
+	if (value == RLIM_INFINITY)
+		text_printf(out, "%-20s ", "unlimited");
+	else
+		text_printf(out, "%-20lu ", value);
+}
+
+int proc_limits(const struct pseudo_subject *subject, struct text *out)
+{
+	static const struct {
+		const char *name, *unit;
+	} resources[RLIM_NLIMITS] = {
+		[RLIMIT_CPU] = { "cpu time", "seconds" },
+		[RLIMIT_FSIZE] = { "file size", "bytes" },
+		[RLIMIT_DATA] = { "data size", "bytes" },
+		[RLIMIT_STACK] = { "stack size", "bytes" },
+		[RLIMIT_CORE] = { "core file size", "bytes" },
+		[RLIMIT_RSS] = { "resident set", "bytes" },
+		[RLIMIT_NPROC] = { "processes", "processes" },
+		[RLIMIT_NOFILE] = { "open files", "files" },
+		[RLIMIT_MEMLOCK] = { "locked memory", "bytes" },
+		[RLIMIT_AS] = { "address space", "bytes" },
+		[RLIMIT_LOCKS] = { "file locks", "locks" },
+		[RLIMIT_SIGPENDING] = { "pending signals", "signals" },
+		[RLIMIT_MSGQUEUE] = { "msgqueue size", "bytes" },
+		[RLIMIT_NICE] = { "nice priority", NULL },
+		[RLIMIT_RTPRIO] = { "realtime priority", NULL },
+		[RLIMIT_RTTIME] = { "realtime timeout", "us" },
+	};
+	const struct limit *limits = ((struct task *)subject->object)->process->limits;
+	text_printf(out, "%-25s %-20s %-20s %-10s\n", "Limit", "Soft Limit", "Hard Limit", "Units");
+	for (int i = 0; i < RLIM_NLIMITS; i++) {
+		text_printf(out, "Max %-21s ", resources[i].name);
+		add_limit(out, limits[i].soft);
+		add_limit(out, limits[i].hard);
+		if (resources[i].unit)
+			text_printf(out, "%-10s", resources[i].unit);
+		text_puts(out, "\n");
+	}
+	return 0;
+}

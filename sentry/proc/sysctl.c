@@ -1,0 +1,116 @@
+/* /proc/sys. As in a container, it can only be read. */
+#include <linux/limits.h>
+
+#include "fs/dev.h"
+#include "fs/pipe.h"
+#include "fs/tty.h"
+#include "platform/base/random.h"
+#include "sentry/proc/proc.h"
+
+#define UUID_BYTES 16
+
+static void add_uuid(struct text *out, uint8_t bytes[static UUID_BYTES])
+{
+	/* Version 4, which is random but for these bits. */
+	bytes[6] = (bytes[6] & 0x0f) | 0x40;
+	bytes[8] = (bytes[8] & 0x3f) | 0x80;
+	for (const char *form = "xxxx-xx-xx-xx-xxxxxx\n"; *form; form++)
+		if (*form == 'x')
+			text_printf(out, "%02x", *bytes++);
+		else
+			text_add(out, form, 1);
+}
+
+static int show_uuid(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	uint8_t bytes[UUID_BYTES];
+	random_bytes(bytes, sizeof(bytes));
+	add_uuid(out, bytes);
+	return 0;
+}
+
+static int show_boot_id(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	static uint8_t bytes[UUID_BYTES];
+	static bool chosen;
+	if (!chosen)
+		random_bytes(bytes, sizeof(bytes));
+	chosen = true;
+	add_uuid(out, bytes);
+	return 0;
+}
+
+PSEUDO_LINE(show_pool_bits, "%d", RANDOM_POOL_BITS)
+PSEUDO_LINE(show_pty_max, "%d", PTY_MAX)
+PSEUDO_LINE(show_pty_count, "%u", pty_count())
+PSEUDO_LINE(show_hostname, "%s", this_system.hostname)
+PSEUDO_LINE(show_domainname, "%s", this_system.domainname)
+PSEUDO_LINE(show_last_capability, "%d", __builtin_popcountll(CAPS_ALL) - 1)
+PSEUDO_LINE(show_groups_max, "%d", NGROUPS_MAX)
+PSEUDO_LINE(show_pid_max, "%d", TASK_ID_LIMIT)
+PSEUDO_LINE(show_threads_max, "%u", task_totals().limit)
+PSEUDO_LINE(show_lowest_mapping, "%lu", GUEST_BOTTOM)
+PSEUDO_LINE(show_file_max, "%ld", INT64_MAX)
+PSEUDO_LINE(show_open_max, "%u", NR_OPEN_MAX)
+PSEUDO_LINE(show_pipe_max, "%lu", PIPE_MAX_SIZE)
+
+static const struct pseudo_entry random_entries[] = {
+	PSEUDO_FILE("boot_id", .show = show_boot_id),
+	PSEUDO_FILE("entropy_avail", .show = show_pool_bits),
+	PSEUDO_FILE("poolsize", .show = show_pool_bits),
+	PSEUDO_FILE("uuid", .show = show_uuid),
+	{ 0 },
+};
+
+static const struct pseudo_entry pty_entries[] = {
+	PSEUDO_FILE("max", .show = show_pty_max),
+	PSEUDO_FILE("nr", .show = show_pty_count),
+	{ 0 },
+};
+
+static const struct pseudo_entry kernel_entries[] = {
+	PSEUDO_FILE("arch", .fixed = "x86_64\n"),
+	PSEUDO_FILE("cap_last_cap", .show = show_last_capability),
+	PSEUDO_FILE("core_pattern", .fixed = "core\n"),
+	PSEUDO_FILE("domainname", .show = show_domainname),
+	PSEUDO_FILE("hostname", .show = show_hostname),
+	PSEUDO_FILE("ngroups_max", .show = show_groups_max),
+	PSEUDO_FILE("osrelease", .fixed = SYSTEM_RELEASE "\n"),
+	PSEUDO_FILE("ostype", .fixed = "Linux\n"),
+	PSEUDO_FILE("overflowgid", .fixed = "65534\n"),
+	PSEUDO_FILE("overflowuid", .fixed = "65534\n"),
+	PSEUDO_FILE("pid_max", .show = show_pid_max),
+	PSEUDO_FOLDER("pty", .children = pty_entries),
+	PSEUDO_FOLDER("random", .children = random_entries),
+	PSEUDO_FILE("randomize_va_space", .fixed = "2\n"),
+	PSEUDO_FILE("tainted", .fixed = "0\n"),
+	PSEUDO_FILE("threads-max", .show = show_threads_max),
+	PSEUDO_FILE("version", .fixed = SYSTEM_VERSION "\n"),
+	{ 0 },
+};
+
+static const struct pseudo_entry vm_entries[] = {
+	PSEUDO_FILE("max_map_count", .fixed = "65530\n"),
+	PSEUDO_FILE("min_free_kbytes", .fixed = "0\n"),
+	PSEUDO_FILE("mmap_min_addr", .show = show_lowest_mapping),
+	PSEUDO_FILE("nr_hugepages", .fixed = "0\n"),
+	/* The memory limit counts pages in use, never reservations. */
+	PSEUDO_FILE("overcommit_memory", .fixed = "1\n"),
+	PSEUDO_FILE("swappiness", .fixed = "0\n"),
+	{ 0 },
+};
+
+static const struct pseudo_entry fs_entries[] = {
+	PSEUDO_FILE("file-max", .show = show_file_max),
+	PSEUDO_FILE("nr_open", .show = show_open_max),
+	PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
+	PSEUDO_FILE("suid_dumpable", .fixed = "0\n"),
+	{ 0 },
+};
+
+const struct pseudo_entry proc_sys[] = {
+	PSEUDO_FOLDER("fs", .children = fs_entries),
+	PSEUDO_FOLDER("kernel", .children = kernel_entries),
+	PSEUDO_FOLDER("vm", .children = vm_entries),
+	{ 0 },
+};
