@@ -44,8 +44,8 @@ static bool is_listed(const struct host_view *view, const struct host_entry *fol
 static int read_entries(const struct host_view *view, const struct host_entry *folder, int fd,
 			struct host_listing *listing)
 {
-	/* The room past READ_BYTES makes a whole dirent64 of the last record. */
-	_Alignas(struct dirent64) char buffer[READ_BYTES + sizeof(struct dirent64)];
+	/* The kernel lock guards it. The room past READ_BYTES makes a whole dirent64 of the last record. */
+	static _Alignas(struct dirent64) char buffer[READ_BYTES + sizeof(struct dirent64)];
 	int64_t length;
 	while ((length = host_call(getdents64, fd, buffer, READ_BYTES)) > 0) {
 		for (const char *at = buffer; at < buffer + length;) {

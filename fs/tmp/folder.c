@@ -95,7 +95,7 @@ static void entry_set(struct tmp_entry *entry, struct tmp_node *former, struct t
 void tmp_folder_clear(struct tmp_node *folder)
 {
 	struct tmp_entry *entry;
-	while ((entry = tree_entry(folder->folder.entries.root, struct tmp_entry, by_position))) {
+	while ((entry = tree_entry(tree_at_least(&folder->folder.entries, 0), struct tmp_entry, by_position))) {
 		if (entry->node && S_ISDIR(entry->node->inode.mode))
 			entry->node->folder.place = NULL;
 		entry_free(entry);

@@ -31,7 +31,7 @@ struct file *guest_open(const char *path, uint32_t flags);
 int guest_open_error(const char *path, uint32_t flags);
 /* Borrowed from the VFS's cache; NULL if the lookup fails. */
 struct inode *guest_inode(const char *path);
-int64_t guest_write(struct file *file, int64_t offset, const char *text);
+int64_t guest_write(struct file *file, int64_t offset, const char *contents);
 int guest_put(const char *path, const char *contents);
 int guest_mkdir(const char *path);
 int guest_rename(const char *from, const char *to, uint32_t flags);
