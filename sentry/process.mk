@@ -23,3 +23,11 @@ libsentry_a_SOURCES += \
 	sentry/sys/scheduling.c \
 	sentry/sys/system.c \
 	sentry/sys/wait.c
+
+guest_tests_SOURCES += \
+	tests/guest/credentials.c \
+	tests/guest/elf.c \
+	tests/guest/exec.c \
+	tests/guest/process.c \
+	tests/guest/settings.c \
+	tests/guest/wait.c
