@@ -18,10 +18,15 @@ struct init_spec {
 	void (*started)(int error);
 	/* Runs when the command has ended, with its wait() status. Other processes may still be there. */
 	void (*ended)(int status);
+	/* Optional: runs each time the command has stopped. It promises that someone can continue the
+	 * command; without it the command's group counts as orphaned, and so ignores Ctrl-Z. */
+	void (*stopped)(void);
 };
 
 /* Makes caller_ops usable. A caller that is no task has ids of 0 and no limits. Call it first. */
 void tasks_init(void);
 MUST_USE int init_start(const struct init_spec *spec);
+/* The id of the command's process group. */
+int32_t init_group(void);
 /* Passes on a signal that the user sent to Kordon. */
 void init_signal(int signo);

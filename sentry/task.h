@@ -66,6 +66,7 @@ struct process {
 	struct list group_node;
 
 	bool inert; /* a pid 1 that runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
+	bool controlled_from_outside; /* the job control of the user's shell reaches it */
 	bool subreaper;
 	bool has_executed;
 	bool left_terminal; /* gave up its session's terminal */

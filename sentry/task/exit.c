@@ -32,11 +32,17 @@ static bool controls_job(const struct process *parent, const struct process *chi
 	return parent->group != child->group && parent->group->session == child->group->session;
 }
 
+static bool is_under_job_control(const struct process *process)
+{
+	const struct process *parent = process->parent;
+	return process->controlled_from_outside ||
+	       (parent && parent->pid != FIRST_PID && controls_job(parent, process));
+}
+
 bool process_group_is_orphaned(const struct process_group *group)
 {
 	list_for_each(&group->members, struct process, member, group_node)
-		if (!member->zombie && member->parent && member->parent->pid != FIRST_PID &&
-		    controls_job(member->parent, member))
+		if (!member->zombie && is_under_job_control(member))
 			return false;
 	return true;
 }

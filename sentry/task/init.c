@@ -22,6 +22,8 @@ static struct {
 	char *const *argv, *const *envp;
 	void (*started)(int error);
 	void (*ended)(int status);
+	void (*stopped)(void);
+	struct waiter stop_waiter;
 } command;
 
 static const char *search_path(char *const *envp)
@@ -115,6 +117,24 @@ static int open_streams(struct task *task, const struct init_spec *spec)
 	return err;
 }
 
+/* Stands in for the wait() of the command's parent. */
+static void report_stop(UNUSED struct waiter *waiter, UNUSED uint32_t events)
+{
+	struct process *process = command.process;
+	if (process->exiting || !process->signals.report_stop)
+		return;
+	process->signals.report_stop = 0;
+	command.stopped();
+}
+
+static void watch_for_stops(struct process *process, void (*stopped)(void))
+{
+	process->controlled_from_outside = true;
+	command.stopped = stopped;
+	command.stop_waiter = (struct waiter){ .events = WAIT_ANY, .wake = report_stop };
+	waitq_add(&process->parent->child_events, &command.stop_waiter);
+}
+
 static int start_command(struct task *task, const struct init_spec *spec)
 {
 	int err = open_streams(task, spec);
@@ -132,6 +152,8 @@ static int start_command(struct task *task, const struct init_spec *spec)
 	command.envp = spec->envp;
 	command.started = spec->started;
 	command.ended = spec->ended;
+	if (spec->stopped)
+		watch_for_stops(task->process, spec->stopped);
 	return worker_start(run_command, task);
 }
 
@@ -152,6 +174,11 @@ int init_start(const struct init_spec *spec)
 		return -ENOMEM;
 	process_set_parent(task->process, reaper);
 	return start_command(task, spec);
+}
+
+int32_t init_group(void)
+{
+	return command.process ? command.process->group->pgid : 0;
 }
 
 void init_signal(int signo)
