@@ -277,7 +277,7 @@ static int stream_new(int fd, uint32_t flags, struct inode **out)
 	struct hoststream *stream = err < 0 ? NULL : kalloc(sizeof(*stream));
 	if (!stream) {
 		host_close(fd);
-		return err ?: -ENOMEM;
+		return err < 0 ? err : -ENOMEM;
 	}
 	stream->fd = fd;
 	stream->access = flags & O_ACCMODE;

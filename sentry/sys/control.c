@@ -1,6 +1,8 @@
 /* fcntl, ioctl and flock: the commands that all files share. The rest go to the file's ops. */
 #include "generated/calls/control.h"
 
+#include <linux/sockios.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -114,19 +116,28 @@ static int set_lock(struct task *t, uint32_t fd, struct file *file, uint32_t com
 	return err;
 }
 
+/* An owner as one number: a process, or minus a group. */
+static int32_t owner_number(struct file *file)
+{
+	struct abi_owner owner = sigio_owner(file);
+	return owner.type == F_OWNER_PGRP ? -owner.id : owner.id;
+}
+
+static int set_owner_number(struct file *file, int32_t number)
+{
+	if (number == INT32_MIN)
+		return -EINVAL;
+	return sigio_set_owner(file, (struct abi_owner){ number < 0 ? F_OWNER_PGRP : F_OWNER_PID, abs(number) });
+}
+
 static int64_t control_signals(struct task *t, struct file *file, uint32_t command, uint64_t argument)
 {
 	struct abi_owner owner = sigio_owner(file);
-	int32_t number = (int32_t)argument;
 	switch (command) {
 	case F_GETOWN:
-		return owner.type == F_OWNER_PGRP ? -owner.id : owner.id;
+		return owner_number(file);
 	case F_SETOWN:
-		if (number == INT32_MIN)
-			return -EINVAL;
-		owner = number < 0 ? (struct abi_owner){ F_OWNER_PGRP, -number }
-				   : (struct abi_owner){ F_OWNER_PID, number };
-		return sigio_set_owner(file, owner);
+		return set_owner_number(file, (int32_t)argument);
 	case F_GETOWN_EX:
 		return put_owner(t, (gptr_owner){ argument }, &owner);
 	case F_SETOWN_EX:
@@ -134,9 +145,9 @@ static int64_t control_signals(struct task *t, struct file *file, uint32_t comma
 	case F_GETSIG:
 		return file->signal_number;
 	default:
-		if (number < 0 || number > SIGNAL_COUNT)
+		if ((uint32_t)argument > SIGNAL_COUNT)
 			return -EINVAL;
-		file->signal_number = number;
+		file->signal_number = (int)argument;
 		return 0;
 	}
 }
@@ -236,6 +247,12 @@ static int put_bytes_left(struct task *t, struct file *file, gptr_i32 out)
 	return put_i32(t, out, &left);
 }
 
+static int exchange_socket_owner(struct task *t, struct file *file, bool set, gptr_i32 p)
+{
+	int32_t number = owner_number(file);
+	return set ? get_i32(t, p, &number) ?: set_owner_number(file, number) : put_i32(t, p, &number);
+}
+
 static int open_terminal_peer(struct task *t, struct file *master, uint32_t flags)
 {
 	AUTO(file) *peer = NULL;
@@ -267,6 +284,9 @@ int64_t sys_ioctl(struct task *t, uint32_t fd, uint32_t command, uint64_t argume
 		return set_switch(t, fd, file, command, (gptr_i32){ argument });
 	if (command == FIONREAD && S_ISREG(file->inode->mode))
 		return put_bytes_left(t, file, (gptr_i32){ argument });
+	bool sets_owner = command == FIOSETOWN || command == SIOCSPGRP;
+	if ((sets_owner || command == FIOGETOWN || command == SIOCGPGRP) && S_ISSOCK(file->inode->mode))
+		return exchange_socket_owner(t, file, sets_owner, (gptr_i32){ argument });
 	if (command == TIOCGPTPEER)
 		return open_terminal_peer(t, file, argument);
 	return call_ioctl_op(t, file, command, argument);
