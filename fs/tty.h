@@ -23,7 +23,7 @@ MUST_USE int console_new(const struct fs_context *fs, int fd, const struct tty_s
 /* Sends SIGWINCH to the foreground group if the size changed. */
 void tty_resize(struct tty *tty, const struct tty_size *size);
 /* Writes out what is still buffered, before the sandbox ends. Blocks. */
-void console_flush(struct tty *console);
+void console_flush(struct tty *tty);
 
 /* TIOCGPTPEER: opens the slave of a pty's master with O_* flags. -ENOTTY for a file that is no terminal. */
 MUST_USE int tty_open_peer(struct file *master, uint32_t flags, struct file **out);

@@ -70,7 +70,8 @@ static void socket_ready(struct host_watch *watch, uint32_t events)
 void console_flush(struct tty *tty)
 {
 	struct console *console = tty->console;
-	tty->ldisc.held = 0;
+	/* Other processes may still be writing, and must not keep this going. */
+	tty->ldisc.stopped = tty->ldisc.suspended = true;
 	console->may_write = true;
 	while (!tty->master_gone && send_output(console) && ldisc_output_count(&tty->ldisc)) {
 		struct pollfd writable = { .fd = console->fd, .events = POLLOUT };

@@ -160,8 +160,8 @@ static int set_foreground(struct tty *tty, const struct ioctl_arg *arg)
 int job_ioctl(struct file *file, uint32_t command, const struct ioctl_arg *arg)
 {
 	struct tty *tty = file->data;
-	bool may_ask = pty_is_master(file) || job_terminal() == tty;
 	int32_t sid = session_of(tty);
+	bool may_ask = pty_is_master(file) || job_terminal() == tty;
 	switch (command) {
 	case TIOCSCTTY:
 		return take_control(tty, file, arg->value == 1);
