@@ -179,7 +179,7 @@ static int add_item(struct epoll *epoll, uint32_t fd, struct file *target, struc
 static uint64_t search;
 
 /* The links in the longest chain down from an epoll; more than MAX_NESTING if one leads to `top`. */
-static int links_below(struct epoll *epoll, const struct epoll *top) /* NOLINT(misc-no-recursion) */
+static int links_below(struct epoll *epoll, const struct epoll *top)
 {
 	if (epoll == top)
 		return MAX_NESTING + 1;
@@ -193,7 +193,7 @@ static int links_below(struct epoll *epoll, const struct epoll *top) /* NOLINT(m
 	return epoll->links;
 }
 
-static int links_above(struct epoll *epoll) /* NOLINT(misc-no-recursion) */
+static int links_above(struct epoll *epoll)
 {
 	if (epoll->last_search == search)
 		return epoll->links;
@@ -320,7 +320,7 @@ static void epoll_release(struct file *file)
 {
 	struct epoll *epoll = file->data;
 	while (epoll->items.root)
-		item_free(item_of(epoll->items.root));
+		item_free(item_of(epoll->items.root)); /* NOLINT(clang-analyzer-unix.Malloc): it leaves the tree */
 	kfree(epoll);
 }
 

@@ -124,6 +124,7 @@ static int host_test(int fd, struct file_lock *request)
 static void insert(struct list *locks, struct held_lock *new)
 {
 	struct list *position = locks;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed lock has left the list */
 	list_for_each(locks, struct held_lock, held, node) {
 		if (held->lock.start > new->lock.start)
 			break;
