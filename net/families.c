@@ -1,0 +1,19 @@
+/* The address families that a guest can use. */
+#include "net/socket.h"
+
+/* The first numbers that Linux has given no family and no type. */
+#define FAMILY_LIMIT 46
+#define TYPE_LIMIT 11
+
+static socket_creator *const creators[FAMILY_LIMIT] = {
+	[AF_UNSPEC] = NULL,
+};
+
+int socket_create(int family, int type, int protocol, struct socket **out)
+{
+	if (family < 0 || family >= FAMILY_LIMIT)
+		return -EAFNOSUPPORT;
+	if (type < 0 || type >= TYPE_LIMIT)
+		return -EINVAL;
+	return creators[family] ? creators[family](family, type, protocol, out) : -EAFNOSUPPORT;
+}
