@@ -31,3 +31,5 @@ guest_tests_SOURCES += \
 	tests/guest/process.c \
 	tests/guest/settings.c \
 	tests/guest/wait.c
+
+unit_tests_SOURCES += tests/unit/exec.c

@@ -145,8 +145,8 @@ TEST(a_script_needs_an_interpreter_that_exists)
 TEST(scripts_nest_five_deep)
 {
 	write_script("1", "#!/bin/echo\n");
-	for (char level = '2'; level <= '6'; level++)
-		write_script((char[]){ level, 0 }, (char[]){ '#', '!', (char)(level - 1), '\n', 0 });
+	for (int level = '2'; level <= '6'; level++)
+		write_script((char[]){ (char)level, 0 }, (char[]){ '#', '!', (char)(level - 1), '\n', 0 });
 	CHECK_STR(output_of(AT_FDCWD, "5", LIST("name"), NULL, 0), "1 2 3 4 5\n");
 	CHECK_ERRNO(execve("6", LIST("name"), NULL), ELOOP);
 }
