@@ -21,8 +21,9 @@ void platform_shutdown(void);
 
 struct space;
 
+/* Blocks. */
 MUST_USE int space_new(struct space **out);
-/* No context may be left in it. Guest code cannot reach its memory afterwards. */
+/* No context may be left in it. Blocks until guest code cannot reach its memory. */
 void space_free(struct space *space);
 
 /* `fd` must stay open until the change is committed. `populate` asks for page tables now. */
@@ -33,6 +34,8 @@ void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot
 /* Blocks until all that was queued before the call is in effect. On failure the space is dead:
  * no guest code runs in it again, and its contexts stop with STOP_DEAD. */
 int space_commit(struct space *space);
+/* The same, keeping the kernel lock. */
+int space_commit_now(struct space *space);
 
 /* Contexts: the processor state of one guest thread. */
 

@@ -17,7 +17,27 @@ libsentry_a_SOURCES += \
 	platform/base/mutex.c \
 	platform/base/pageset.c \
 	platform/base/random.c \
+	platform/base/stats.c \
 	platform/base/text.c \
 	platform/base/tree.c \
 	platform/base/wait.c \
 	platform/base/worker.c
+
+libsentry_a_SOURCES += \
+	platform/trap/context.c \
+	platform/trap/doorbell.c \
+	platform/trap/fpu.c \
+	platform/trap/handoff.c \
+	platform/trap/hosttask.c \
+	platform/trap/init.c \
+	platform/trap/space.c
+
+STUB_CODE = $(srcdir)/platform/trap/stub_trusted.S $(srcdir)/platform/trap/stub_guest.S
+
+generated/stub.elf: $(STUB_CODE) $(srcdir)/platform/trap/stub_abi.h $(srcdir)/platform/trap/stub.lds
+	$(AM_V_GEN)$(MKDIR_P) generated && $(CC) -I$(srcdir) -nostdlib -static -Wl,--build-id=none \
+		-Wl,-T,$(srcdir)/platform/trap/stub.lds -o $@ $(STUB_CODE)
+generated/stub_image.h: generated/stub.elf embed-image$(EXEEXT)
+	$(AM_V_GEN)./embed-image$(EXEEXT) stub generated/stub.elf >$@.tmp && mv $@.tmp $@
+
+BUILT_SOURCES += generated/stub_image.h

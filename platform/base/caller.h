@@ -30,13 +30,14 @@ struct caller_ids {
 	int32_t pid, tid, pgid, sid;
 };
 
-/* Upcalls to the sentry. None sleeps. The first five concern the current caller. */
+/* Upcalls to the sentry. None sleeps. The first six concern the current caller. */
 struct caller_ops {
 	struct caller_ids (*ids)(void);
 	uint64_t (*limit)(int resource); /* the soft RLIMIT_* value */
 	void (*raise)(int signo); /* as for SIGPIPE and SIGXFSZ */
 	bool (*blocks_or_ignores)(int signo);
 	bool (*group_is_orphaned)(void);
+	bool *(*left_terminal)(void); /* its process's flag for TIOCNOTTY; NULL if it is no task */
 	void (*signal_process)(int32_t pid, int signo); /* from the kernel: no permission check */
 	void (*signal_group)(int32_t pgid, int signo);
 	int32_t (*session_of_group)(int32_t pgid); /* -ESRCH if there is no such group */

@@ -9,6 +9,7 @@
 
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
+#include "platform/base/stats.h"
 
 #define WARM_MAX_BYTES (256 * MIB)
 /* A request takes a shorter warm run rather than a cold one, if it is at least this long. */
@@ -167,6 +168,7 @@ static frame_t allocate(uint32_t *count, uint32_t least, bool zero)
 		frames[first + i].refs = 1;
 	uint64_t bytes = (uint64_t)*count << PAGE_BITS;
 	if (pool == &cold) {
+		stats.cold_frames += *count;
 		/* One call is cheaper than a fault for each page. */
 		host_call(madvise, frame_bytes(first), bytes, MADV_POPULATE_WRITE);
 		trim_warm();

@@ -9,6 +9,7 @@
 #include "platform/platform.h"
 
 #define MM_AUXV_WORDS 48
+#define MM_MAX_MAPPINGS 65530
 
 /* What exec records about a program, for brk and /proc. */
 struct mm_image {

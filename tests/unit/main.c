@@ -10,6 +10,7 @@
 #include "tests/unit/unit.h"
 
 static Suite *suite;
+static SRunner *runner;
 
 static void set_up(void)
 {
@@ -42,10 +43,9 @@ void unit_register(const char *file, const TTest *test)
 
 int main(void)
 {
-	SRunner *runner = srunner_create(suite);
+	runner = srunner_create(suite);
 	srunner_run_all(runner, CK_ENV);
 	int failed = srunner_ntests_failed(runner);
 	printf("%d passed, %d failed\n", srunner_ntests_run(runner) - failed, failed);
-	srunner_free(runner);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

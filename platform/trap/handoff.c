@@ -1,0 +1,141 @@
+/* Passing the turn between a guest thread and the sentry thread that serves it.
+ *
+ * The slot is the truth, and the doorbell a hint that may repeat. By default each side sleeps and
+ * wakes the other on its own core. A guest that stops often gets a second core while one is free:
+ * then both sides spin on the slot, which is some thirty times cheaper. */
+#include "platform/base/host.h"
+#include "platform/base/stats.h"
+#include "platform/trap/stub.h"
+
+/* Eagerness rises with each short run of the guest and falls with each long one. */
+#define SHORT_RUN (60 * MICROSECOND)
+#define EAGERNESS_MAX 32
+#define EAGERNESS_TO_SPIN 6
+#define LONG_RUN_PENALTY 2
+#define SPIN_TIME (150 * MICROSECOND)
+
+/* A gap this long between two looks at the slot means that something else had the core. */
+#define PREEMPTED_GAP (500 * MICROSECOND)
+#define BACKOFF_MIN (2 * MILLISECOND)
+#define BACKOFF_MAX SECOND
+
+#define CPU_UNKNOWN UINT32_MAX
+#define CPU_MASK 0xfff
+
+static int cpu_count;
+/* Runnable contexts, plus the sentry threads that spin for them. */
+static int cores_wanted;
+/* Hints about other load on the host; a lost update does no harm. */
+static nanos no_spinning_until, backoff;
+
+void handoff_init(unsigned cpus)
+{
+	cpu_count = (int)cpus;
+}
+
+void handoff_count_runnable(int change)
+{
+	__atomic_add_fetch(&cores_wanted, change, __ATOMIC_RELAXED);
+}
+
+static void set_spinning(struct thread *thread, bool spinning)
+{
+	if (thread->spinning == spinning)
+		return;
+	thread->spinning = spinning;
+	handoff_count_runnable(spinning ? 1 : -1);
+	/* Ordered before the next look at the turn, so that a request is seen or rung. */
+	__atomic_store_n(&thread->slot->spin, spinning, __ATOMIC_SEQ_CST);
+}
+
+void handoff_rest(struct thread *thread)
+{
+	set_spinning(thread, false);
+}
+
+static bool core_is_free(const struct thread *thread)
+{
+	return READ_ONCE(cores_wanted) + !thread->spinning <= cpu_count;
+}
+
+/* Spinning beside other load loses whole time slices, so each such loss bans it for longer. */
+static void back_off(nanos now)
+{
+	nanos last = READ_ONCE(backoff);
+	nanos next = now - READ_ONCE(no_spinning_until) < 4 * last ? min(2 * last, BACKOFF_MAX) : BACKOFF_MIN;
+	WRITE_ONCE(backoff, next);
+	WRITE_ONCE(no_spinning_until, now + next);
+	__atomic_add_fetch(&stats.backoffs, 1, __ATOMIC_RELAXED);
+}
+
+static bool sentry_has_turn(const struct thread *thread)
+{
+	return __atomic_load_n(&thread->slot->turn, __ATOMIC_SEQ_CST) != TURN_GUEST;
+}
+
+static uint32_t this_cpu(void)
+{
+	unsigned signature;
+	__builtin_ia32_rdtscp(&signature);
+	return signature & CPU_MASK;
+}
+
+static bool spin_for_turn(struct thread *thread, nanos start)
+{
+	for (nanos last = start;;) {
+		for (int i = 0; i < 16; i++) {
+			if (sentry_has_turn(thread) && (i > 0 || last == start))
+				return true;
+			__builtin_ia32_pause();
+		}
+		nanos now = host_monotonic();
+		uint32_t guest_cpu = READ_ONCE(thread->slot->cpu);
+		bool timed_out = now - start > SPIN_TIME;
+		/* The guest shares this core, or was woken and has found none. */
+		if (now - last > PREEMPTED_GAP || guest_cpu == this_cpu() || (timed_out && guest_cpu == CPU_UNKNOWN)) {
+			back_off(now);
+			return false;
+		}
+		if (timed_out || !core_is_free(thread))
+			return false;
+		last = now;
+	}
+}
+
+static bool await_turn(struct thread *thread, bool will_ring, nanos start)
+{
+	struct host_task *task = &thread->task;
+	for (;;) {
+		if (task->held) {
+			if (thread->spinning)
+				WRITE_ONCE(thread->slot->cpu, CPU_UNKNOWN);
+			host_task_wake_here(task, !thread->spinning);
+			will_ring = !host_task_answer(task);
+		}
+		if (thread->spinning && !will_ring) {
+			if (spin_for_turn(thread, start))
+				return true;
+			set_spinning(thread, false);
+			if (sentry_has_turn(thread))
+				return true;
+		}
+		if (host_task_receive(task, FOREVER) < 0)
+			return false;
+		if (sentry_has_turn(thread))
+			return true;
+	}
+}
+
+bool handoff_exchange(struct thread *thread)
+{
+	nanos start = host_monotonic();
+	set_spinning(thread, thread->eagerness >= EAGERNESS_TO_SPIN && core_is_free(thread) &&
+				     start >= READ_ONCE(no_spinning_until));
+	bool will_ring = __atomic_exchange_n(&thread->slot->turn, TURN_GUEST, __ATOMIC_SEQ_CST) == TURN_RINGING;
+	bool alive = await_turn(thread, will_ring, start);
+	if (host_monotonic() - start < SHORT_RUN)
+		thread->eagerness = min(thread->eagerness + 1, EAGERNESS_MAX);
+	else
+		thread->eagerness = max(thread->eagerness - LONG_RUN_PENALTY, 0);
+	return alive;
+}

@@ -1,0 +1,266 @@
+/* Stubs: the pool, their threads, and the mapper's ring. */
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "generated/stub_image.h"
+#include "platform/base/alloc.h"
+#include "platform/base/host.h"
+#include "platform/base/lock.h"
+#include "platform/base/log.h"
+#include "platform/base/stats.h"
+#include "platform/trap/stub.h"
+
+/* What the host kernel holds for a task, and for an address space's upper page tables. */
+#define HOST_TASK_COST (40 * KIB)
+#define STUB_COST (2 * HOST_TASK_COST + 48 * KIB)
+#define POOL_MAX 12
+#define POOLED_THREADS_MAX 4
+#define SLOTS_MAX 16384
+#define PARKING_TIME (200 * MILLISECOND)
+
+static struct list pool;
+static unsigned pool_count;
+
+static void thread_free(struct thread *thread)
+{
+	if (thread->slot) {
+		frames_unref(frame_of(thread->slot), SLOT_FRAMES);
+		uncharge(HOST_TASK_COST);
+	}
+	list_remove(&thread->node);
+	kfree(thread);
+}
+
+static void reset_slot(struct thread *thread)
+{
+	memset(thread->slot, 0, sizeof(*thread->slot));
+	thread->slot->turn = TURN_RINGING;
+	thread->slot->self = thread->slot_addr;
+	thread->slot->call_entry = STUB_CODE + stub_at_call_entry;
+	thread->slot->fpu_features = platform_fpu_features();
+}
+
+/* Frames for a host task that also costs `cost`. */
+static void *new_shared_memory(uint32_t frames, uint64_t cost)
+{
+	if (!charge(cost))
+		return NULL;
+	frame_t first = frames_new_exact(frames);
+	if (!first)
+		uncharge(cost);
+	return first ? frame_bytes(first) : NULL;
+}
+
+static struct thread *thread_new(struct space *space)
+{
+	struct thread *thread = space->slots_used < SLOTS_MAX ? kalloc(sizeof(*thread)) : NULL;
+	if (!thread)
+		return NULL;
+	thread->task = NO_HOST_TASK;
+	thread->slot = new_shared_memory(SLOT_FRAMES, HOST_TASK_COST);
+	if (!thread->slot) {
+		thread_free(thread);
+		return NULL;
+	}
+	thread->slot_addr = STUB_SLOTS + (uint64_t)space->slots_used++ * SLOT_BYTES;
+	reset_slot(thread);
+	struct host_task task;
+	int err = UNLOCKED(host_task_make_thread(&space->cloner, thread->slot_addr, thread->slot, &task));
+	/* Even a failed attempt may have mapped the slot, so its frames stay until the stub is gone. */
+	thread->task = task;
+	list_append(&space->threads, &thread->node);
+	stats.host_threads++;
+	if (err < 0 || space->dead) {
+		space_kill(space);
+		return NULL;
+	}
+	return thread;
+}
+
+struct thread *space_take_thread(struct space *space)
+{
+	struct thread *thread = list_first(&space->idle_threads, struct thread, idle_node);
+	if (space->dead)
+		return NULL;
+	if (!thread)
+		return thread_new(space);
+	list_remove(&thread->idle_node);
+	return thread;
+}
+
+void space_put_thread(struct space *space, struct thread *thread)
+{
+	handoff_rest(thread);
+	list_prepend(&space->idle_threads, &thread->idle_node);
+}
+
+void space_kill(struct space *space)
+{
+	space->dead = true;
+	list_for_each(&space->threads, struct thread, thread, node)
+		host_task_signal(&thread->task, SIGKILL);
+	list_for_each(&space->threads, struct thread, thread, node)
+		host_task_kill(&thread->task);
+}
+
+static void space_destroy(struct space *space)
+{
+	kernel_unlock();
+	host_task_destroy(&space->cloner.task);
+	host_task_destroy(&space->mapper);
+	list_for_each(&space->threads, struct thread, thread, node)
+		host_task_destroy(&thread->task);
+	kernel_lock();
+	list_for_each(&space->threads, struct thread, thread, node)
+		thread_free(thread);
+	if (space->cloner.control) {
+		frames_unref(frame_of(space->cloner.control), MAKER_FRAMES);
+		uncharge(STUB_COST);
+	}
+	kfree(space);
+}
+
+static int start_stub(struct space *space)
+{
+	space->cloner.control = new_shared_memory(MAKER_FRAMES, STUB_COST);
+	if (!space->cloner.control)
+		return -ENOMEM;
+	stats.stubs++;
+	int err = UNLOCKED(host_task_make_cloner(&space->cloner)
+				   ?: host_task_make_mapper(&space->cloner, &space->mapper));
+	if (err == -EBUSY)
+		panic("this process already has a seccomp listener, as under WSL2, and Kordon needs its own");
+	if (err < 0)
+		return err;
+	struct thread *thread = thread_new(space);
+	if (!thread)
+		return space->dead ? -EAGAIN : -ENOMEM;
+	space_put_thread(space, thread);
+	return 0;
+}
+
+int space_new(struct space **out)
+{
+	struct space *space = list_first(&pool, struct space, pool_node);
+	if (space) {
+		list_remove(&space->pool_node);
+		pool_count--;
+		*out = space;
+		return 0;
+	}
+	space = kalloc(sizeof(*space));
+	if (!space)
+		return -ENOMEM;
+	space->cloner.task = space->mapper = NO_HOST_TASK;
+	int err = start_stub(space);
+	if (err < 0) {
+		space_destroy(space);
+		return err;
+	}
+	*out = space;
+	return 0;
+}
+
+/* Whether the host shows that all its threads sleep in the stub's doorbell, at one and the same
+ * moment. From there they run only the stub's code, on their own slots. */
+static bool park_threads(struct space *space)
+{
+	list_for_each(&space->threads, struct thread, thread, node) {
+		struct host_task *task = &thread->task;
+		if (!task->held && host_task_receive(task, PARKING_TIME) < 0)
+			return false;
+		if (task->ring.data.instruction_pointer != STUB_CODE + stub_at_doorbell_instruction + 2 ||
+		    task->ring.data.args[0] != thread->slot_addr)
+			return false;
+	}
+	list_for_each(&space->threads, struct thread, thread, node)
+		if (!host_task_still_held(&thread->task))
+			return false;
+	return true;
+}
+
+void space_free(struct space *space)
+{
+	bool keep = pool_count < POOL_MAX && space->slots_used <= POOLED_THREADS_MAX;
+	if (keep)
+		space_unmap(space, 0, GUEST_TOP);
+	if (!keep || space_commit(space) < 0 || !UNLOCKED(park_threads(space))) {
+		space_destroy(space);
+		return;
+	}
+	list_for_each(&space->threads, struct thread, thread, node) {
+		reset_slot(thread);
+		thread->inherited = true;
+	}
+	list_prepend(&pool, &space->pool_node);
+	pool_count++;
+}
+
+/* Has the mapper run the ring up to `end`. It reports in registers, which no guest can reach. */
+static bool run_ring(struct space *space, uint32_t end)
+{
+	struct host_task *mapper = &space->mapper;
+	mutex_lock(&space->mapper_lock);
+	if ((int32_t)(end - space->done) > 0) {
+		__atomic_store_n(&space->cloner.control->order.ring_end, end, __ATOMIC_RELEASE);
+		while (!space->failed && space->done != end) {
+			host_task_answer(mapper);
+			space->failed = host_task_receive(mapper, FOREVER) < 0 || mapper->ring.data.args[1] != 0;
+			WRITE_ONCE(space->done, (uint32_t)mapper->ring.data.args[0]);
+		}
+	}
+	bool done = !space->failed;
+	mutex_unlock(&space->mapper_lock);
+	return done;
+}
+
+static int settle(struct space *space, bool done)
+{
+	stats.batches++;
+	if (!done && !space->dead) {
+		log_debug("the host refused to change a guest's mappings (error %d)",
+			  -(int)space->mapper.ring.data.args[1]);
+		space_kill(space);
+	}
+	return space->dead ? -ESRCH : 0;
+}
+
+int space_commit(struct space *space)
+{
+	uint32_t end = space->queued;
+	return settle(space, UNLOCKED(run_ring(space, end)));
+}
+
+int space_commit_now(struct space *space)
+{
+	return settle(space, run_ring(space, space->queued));
+}
+
+static void queue(struct space *space, struct ring_op op)
+{
+	if (space->queued - READ_ONCE(space->done) >= RING_OPS)
+		space_commit_now(space);
+	if (!space->dead)
+		space->cloner.control->ring[space->queued++ % RING_OPS] = op;
+	stats.mapping_ops++;
+}
+
+void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate)
+{
+	ASSERT(addr >= GUEST_BOTTOM && addr < GUEST_TOP && length <= GUEST_TOP - addr);
+	uint64_t flags = MAP_SHARED | MAP_FIXED | (populate ? MAP_POPULATE : 0);
+	queue(space, (struct ring_op){ SYS_mmap, { addr, length, (uint64_t)prot, flags, (uint64_t)fd, offset }, 0 });
+}
+
+void space_unmap(struct space *space, uint64_t addr, uint64_t length)
+{
+	ASSERT(addr < GUEST_TOP && length <= GUEST_TOP - addr);
+	queue(space, (struct ring_op){ SYS_munmap, { addr, length }, 0 });
+}
+
+void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot)
+{
+	ASSERT(addr < GUEST_TOP && length <= GUEST_TOP - addr);
+	queue(space, (struct ring_op){ SYS_mprotect, { addr, length, (uint64_t)prot }, 0 });
+}
