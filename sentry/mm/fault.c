@@ -1,0 +1,97 @@
+/* Guests' page faults: stack growth, and what happens when memory runs out. */
+#include "platform/base/log.h"
+#include "platform/base/stats.h"
+#include "sentry/mm/internal.h"
+#include "sentry/task.h"
+
+#define STACK_STEP PAGES(32)
+/* Faults leave this much of the limit to system calls, so that bystanders can go on. */
+#define RESERVE_MAX (2 * MIB)
+#define RESERVE_SHARE 32
+#define VICTIM_EXIT_TIME (2 * MILLISECOND)
+
+static bool grow_stack(struct vma *vma, uint64_t addr)
+{
+	const struct vma *below = vma_prev(vma);
+	uint64_t floor = max(GUEST_BOTTOM, vma->end - page_down(min(caller_ops->limit(RLIMIT_STACK), vma->end)));
+	if (below) {
+		bool needs_gap = below->prot != PROT_NONE && !(below->flags & VMA_GROWS_DOWN);
+		floor = max(floor, below->end + (needs_gap ? STACK_GUARD_GAP : 0));
+	}
+	uint64_t start = max(align_down(addr, STACK_STEP), floor);
+	if (addr < floor || !may_expand(vma->mm, vma_start(vma) - start, false))
+		return false;
+	vma_set_range(vma, start, vma->end);
+	return true;
+}
+
+struct vma *vma_for_access(struct mm *mm, uint64_t addr)
+{
+	struct vma *vma = vma_from(mm, addr);
+	if (vma && addr < vma_start(vma) && !((vma->flags & VMA_GROWS_DOWN) && grow_stack(vma, addr)))
+		return NULL;
+	return vma;
+}
+
+static uint64_t frames_held(struct process *process)
+{
+	const struct task *task = list_first(&process->tasks, struct task, process_node);
+	return task && task->mm ? task->mm->frames + 2 * task->mm->leaf_count : 0;
+}
+
+/* Kills the largest process, unless that one is on its way out already. */
+static void kill_largest(void)
+{
+	struct process *largest = current_task()->process;
+	for (struct process *process = process_after(0); process; process = process_after(process->pid))
+		if (frames_held(process) > frames_held(largest))
+			largest = process;
+	if (largest->exiting)
+		return;
+	log_line("out of memory: killed process %d (%s); raise the limit with --memory", largest->pid,
+		 largest->leader->name);
+	process_kill(largest, SIGKILL);
+}
+
+static bool memory_is_short(void)
+{
+	return memory_headroom() < min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
+}
+
+/* The guest faults again afterwards, if it lives. */
+static void find_memory(void)
+{
+	uint64_t before = charge_used();
+	reclaim();
+	if (mm_collect() || (charge_used() < before && !memory_is_short()))
+		return;
+	kill_largest();
+	UNUSED int err = caller_sleep_killable(deadline_after(VICTIM_EXIT_TIME));
+}
+
+static bool refuse(struct stop *stop, int signo, int code)
+{
+	stop->signo = signo;
+	stop->code = code;
+	return false;
+}
+
+bool mm_fault(struct mm *mm, struct regs *regs UNUSED, struct stop *stop)
+{
+	bool write = (stop->error & PAGE_FAULT_WRITE) != 0;
+	int needed = write ? PROT_WRITE : (stop->error & PAGE_FAULT_FETCH) ? PROT_EXEC : PROT_ALL;
+	struct vma *vma = vma_for_access(mm, stop->addr);
+	stats.faults++;
+	if (!vma)
+		return refuse(stop, SIGSEGV, SEGV_MAPERR);
+	if (!(vma->prot & needed))
+		return refuse(stop, SIGSEGV, SEGV_ACCERR);
+
+	uint64_t frames = mm->frames;
+	int err = populate_around(vma, stop->addr, stop->addr, write);
+	if (err == -ENXIO)
+		return refuse(stop, SIGBUS, BUS_ADRERR);
+	if (err < 0 || (mm->frames > frames && memory_is_short()))
+		find_memory();
+	return true;
+}

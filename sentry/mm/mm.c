@@ -1,0 +1,184 @@
+/* An address space's life, and what it reports about itself. */
+#include "platform/base/caller.h"
+#include "platform/base/random.h"
+#include "platform/base/worker.h"
+#include "sentry/mm/internal.h"
+
+#define PIE_BASE ((uint64_t)0x555555554000)
+#define STACK_SPREAD (16 * GIB)
+#define STACK_ROOM (16 * GIB)
+#define MMAP_SPREAD (512 * GIB)
+#define PIE_SPREAD (1024 * GIB)
+#define BRK_SPREAD (32 * MIB)
+
+/* Taking a space from the guest takes a while, so a worker does it off the dying task's path. */
+static struct list dead;
+static unsigned being_freed;
+static struct waitq freed;
+
+static uint64_t random_below(uint64_t bound)
+{
+	return page_down(random_u64() % bound);
+}
+
+const struct mm_layout *mm_layout(void)
+{
+	static struct mm_layout layout;
+	if (!layout.stack_top) {
+		layout.stack_top = GUEST_TOP - STACK_GUARD_GAP - random_below(STACK_SPREAD);
+		layout.mmap_top = GUEST_TOP - STACK_SPREAD - STACK_ROOM - random_below(MMAP_SPREAD);
+		layout.pie_base = PIE_BASE + random_below(PIE_SPREAD);
+		layout.brk_gap = random_below(BRK_SPREAD);
+	}
+	return &layout;
+}
+
+int mm_create(const struct mm_image *image, struct mm **out)
+{
+	struct mm *mm = kalloc(sizeof(*mm));
+	if (!mm)
+		return -ENOMEM;
+	int err = file_deny_writes(image->exe);
+	if (err < 0) {
+		kfree(mm);
+		return err;
+	}
+	ref_init(&mm->ref);
+	mm->image = *image;
+	file_ref(mm->image.exe);
+	mm->search_from = mm_layout()->mmap_top;
+	err = space_new(&mm->space);
+	if (err < 0) {
+		mm_unref(mm);
+		return err;
+	}
+	*out = mm;
+	return 0;
+}
+
+int mm_new(struct file *exe, struct mm **out)
+{
+	return mm_create(&(struct mm_image){ .exe = exe }, out);
+}
+
+static void destroy(struct mm *mm)
+{
+	if (mm->space)
+		space_free(mm->space);
+	/* The platform has nothing left to unmap. */
+	mm->committed = mm->queued;
+	retired_release_all(mm);
+	for_each_pte_span(mm, span, 0, GUEST_TOP)
+		for (uint32_t i = 0; i < span.count; i++)
+			span.ptes[i] &= ~PTE_PLATFORM;
+	remove_range(mm, 0, GUEST_TOP);
+	kfree(mm);
+}
+
+static void free_dead(void *unused UNUSED)
+{
+	for (struct mm *mm; (mm = list_first(&dead, struct mm, node));) {
+		list_remove(&mm->node);
+		being_freed++;
+		destroy(mm);
+		being_freed--;
+		waitq_wake(&freed, WAIT_ANY);
+	}
+}
+
+bool mm_collect(void)
+{
+	if (!list_empty(&dead)) {
+		free_dead(NULL);
+		return true;
+	}
+	if (being_freed) {
+		UNUSED int err = waitq_wait(&freed, WAIT_ANY, FOREVER);
+		return true;
+	}
+	return false;
+}
+
+struct mm *mm_ref(struct mm *mm)
+{
+	if (mm)
+		ref_get(&mm->ref);
+	return mm;
+}
+
+void mm_unref(struct mm *mm)
+{
+	if (!mm || !ref_put(&mm->ref))
+		return;
+	list_remove(&mm->node);
+	/* What other processes can observe ends now. */
+	for_each_vma(mm, vma, 0, GUEST_TOP)
+		list_remove(&vma->user.node);
+	for_each_vma(mm, vma, 0, GUEST_TOP)
+		vma_disown(vma);
+	file_allow_writes(mm->image.exe);
+	file_unref(TAKE(mm->image.exe));
+	list_append(&dead, &mm->node);
+	/* Without a worker it stays on the list, for the next one or for a fault that needs memory. */
+	UNUSED int err = worker_start(free_dead, NULL);
+}
+
+struct mm_image *mm_image(struct mm *mm)
+{
+	return &mm->image;
+}
+
+void mm_enter(struct mm *mm, struct context *context)
+{
+	mm->users++;
+	context_set_space(context, mm->space);
+	populate_fresh(mm);
+}
+
+void mm_leave(struct mm *mm, struct context *context)
+{
+	mm->users--;
+	context_set_space(context, NULL);
+}
+
+uint32_t mm_users(const struct mm *mm)
+{
+	return mm->users;
+}
+
+/* Pages of host files lie in the host's cache, which the sandbox neither holds nor pays for. */
+struct mm_usage mm_usage(struct mm *mm)
+{
+	struct mm_usage usage = { .mapped = mm->mapped,
+				  .peak_mapped = mm->peak_mapped,
+				  .resident = PAGES(mm->frames),
+				  .peak_resident = PAGES(mm->peak_frames),
+				  .data = mm->data,
+				  .tables = PAGES(mm->leaf_count) };
+	for_each_vma(mm, vma, 0, GUEST_TOP) {
+		if (vma->flags & VMA_SHARED)
+			usage.shared += PAGES(ptes_count_frames(mm, vma_start(vma), vma->end));
+		if (vma->flags & VMA_GROWS_DOWN)
+			usage.stack += vma_length(vma);
+		if ((vma->prot & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC)
+			usage.code += vma_length(vma);
+	}
+	usage.anonymous = usage.resident - usage.shared;
+	return usage;
+}
+
+bool mm_next_mapping(struct mm *mm, uint64_t addr, struct mapping_info *info)
+{
+	const struct vma *vma = vma_from(mm, addr);
+	if (!vma)
+		return false;
+	*info = (struct mapping_info){ .start = vma_start(vma),
+				       .end = vma->end,
+				       .offset = vma->file ? vma->offset : 0,
+				       .resident = PAGES(ptes_count_frames(mm, vma_start(vma), vma->end)),
+				       .prot = vma->prot,
+				       .shared = (vma->flags & VMA_SHARED) != 0,
+				       .file = vma->file,
+				       .label = vma->label };
+	return true;
+}
