@@ -10,7 +10,8 @@ struct caller {
 	/* Kept up to date by the signal code, which then calls caller_wake(). */
 	bool interrupted; /* a signal, a stop or a kill awaits the end of the call */
 	bool killed;
-	/* Private to wait.c and lock.c. */
+	uint64_t sleeps;
+	/* Private to lock.c. */
 	uint32_t state;
 };
 

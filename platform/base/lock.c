@@ -62,6 +62,7 @@ static int sleep_until(nanos deadline)
 		if (timeout == 0)
 			return -ETIMEDOUT;
 		caller->state = ASLEEP;
+		caller->sleeps++;
 		if (sleep_observer)
 			sleep_observer(true);
 		kernel_unlock();

@@ -69,7 +69,12 @@ static inline void test_string(const char *file, int line, const char *what, con
 /* The call must return -1 with this errno. */
 #define CHECK_ERRNO(call, want) test_errno(__FILE__, __LINE__, #call, (int64_t)(call), want)
 /* The call must not fail; gives its result. */
-#define OK(call) ((__typeof__(call))test_ok(__FILE__, __LINE__, #call, (int64_t)(call)))
+#define OK(call)                                                  \
+	({                                                        \
+		__auto_type ok_ = (call);                         \
+		test_ok(__FILE__, __LINE__, #call, (int64_t)ok_); \
+		ok_;                                              \
+	})
 
 /* Waits for a child and gives its exit code, or 128 plus the signal that killed it. */
 int wait_for(pid_t child);
