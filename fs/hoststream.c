@@ -151,9 +151,15 @@ static int64_t advance(int64_t *offset, int64_t count)
 	return count;
 }
 
+/* Programs take a short read of a regular file for its end. */
 static int64_t plain_read(struct file *file, struct iter *to, int64_t *offset)
 {
-	return advance(offset, host_read_iter(stream_of(file->inode)->fd, host_offset(file, offset), to));
+	int64_t done = 0, count;
+	do {
+		count = advance(offset, host_read_iter(stream_of(file->inode)->fd, host_offset(file, offset), to));
+		done += max(count, 0);
+	} while (count > 0 && to->left && S_ISREG(file->inode->mode));
+	return done ?: count;
 }
 
 static int64_t plain_seek(struct file *file, int64_t offset, int whence)

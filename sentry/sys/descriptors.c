@@ -6,10 +6,16 @@
 
 #include "fs/eventfd.h"
 #include "fs/pipe.h"
+#include "net/socket.h"
 
 int64_t sys_close(struct task *t, uint32_t fd)
 {
-	return fdtable_close(t->fds, fd);
+	AUTO(file) *file = fdtable_get_any(t->fds, fd);
+	if (!file)
+		return -EBADF;
+	fdtable_close(t->fds, fd);
+	socket_linger(file);
+	return 0;
 }
 
 int64_t sys_close_range(struct task *t, uint32_t first, uint32_t last, uint32_t flags)

@@ -145,6 +145,11 @@ class Files(StreamTest):
         self.assertEqual(self.do("head", "-n1", stdin=source), "second\n")
         self.assertEqual(source.read(), b"third\n")
 
+    def test_one_read_takes_a_whole_large_file(self):
+        source = self.opened(write(self.scratch / "in", "x" * 3 * LARGE), "rb")
+        script = f"import os; print(len(os.read(0, {4 * LARGE})))"
+        self.assertEqual(self.do("python3", "-c", script, stdin=source), f"{3 * LARGE}\n")
+
     def test_output_lands_between_the_callers_writes(self):
         for mode in ("wb", "ab"):
             with self.subTest(mode):
