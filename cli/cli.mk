@@ -3,8 +3,10 @@ noinst_LIBRARIES += libcli.a
 libcli_a_SOURCES = \
 	cli/budget.c \
 	cli/do.c \
+	cli/doctor.c \
 	cli/encode.c \
 	cli/environment.c \
+	cli/escapes.c \
 	cli/flags.c \
 	cli/globals.c \
 	cli/hidden.c \
@@ -12,11 +14,13 @@ libcli_a_SOURCES = \
 	cli/logger.c \
 	cli/paths.c \
 	cli/supervise.c \
+	cli/terminal.c \
 	cli/toolchains.c \
 	cli/users.c \
 	cli/util.c \
 	cli/view.c \
-	cli/walls.c
+	cli/walls.c \
+	cli/warden.c
 
 kordon_SOURCES += cli/main.c
 kordon_LDADD += libcli.a libsentry.a
@@ -29,3 +33,10 @@ libsentry_a_SOURCES += \
 	sentry/boot/landlock.c \
 	sentry/boot/layout.c \
 	sentry/boot/message.c
+
+check_PROGRAMS += rogue-sentry without
+rogue_sentry_SOURCES = tests/walls/rogue_sentry.c
+rogue_sentry_LDFLAGS = $(kordon_sentry_LDFLAGS)
+rogue_sentry_LDADD = libsentry.a
+without_SOURCES = tests/walls/without.c
+without_LDADD = $(SECCOMP_LIBS)

@@ -1,4 +1,5 @@
 /* `kordon do`: turns flags into a boot message, runs it, and says how it went. */
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -36,8 +37,10 @@ static const struct flag flags[] = {
 	{ "rootfs", 0, FLAG_VALUE, "DIR", "another root; the current folder is at /work", .value = &options.rootfs },
 	{ "volume", 'v', FLAG_VALUE, "SRC:DST[:MODE]", "mount SRC: rw (the default), ro or cow",
 	  .values = &options.view.volumes },
-	{ "hide", 0, FLAG_VALUE, "PATH", "hide a path, or a pattern like '*.db'", .values = &options.view.hide },
-	{ "show", 0, FLAG_VALUE, "PATH", "show what is hidden or left out", .values = &options.view.show },
+	{ "hide", 0, FLAG_VALUE, "PATH", "hide a path, or a pattern like '*.db'", .values = &options.view.rules,
+	  .tag = RULE_HIDE },
+	{ "show", 0, FLAG_VALUE, "PATH", "show what is hidden or left out", .values = &options.view.rules,
+	  .tag = RULE_SHOW },
 	{ "workdir", 'w', FLAG_VALUE, "DIR", "the folder to start in", .value = &options.workdir },
 	{ "env", 'e', FLAG_VALUE, "NAME[=VALUE]", "set a variable, or pass yours on", .values = &options.environment },
 	{ "env-file", 0, FLAG_VALUE, "FILE", "the same, one a line", .values = &options.environment_files },
@@ -111,6 +114,7 @@ static void plan(char **command, struct boot_message *message)
 	for (; *command; command++)
 		strings_add(&message->argv, *command);
 	message->settings.debug = globals.debug;
+	message->settings.wants_tallies = isatty(STDERR_FILENO);
 	message->settings.strace = globals.strace != NULL;
 	message->strace_calls = globals.strace;
 	message->hostname = guest_hostname();
@@ -147,11 +151,33 @@ static int explain_load_error(const char *command, int error)
 	return EXIT_NOT_FOUND;
 }
 
+static char *describe_tally(const struct report_tally *tally)
+{
+	if (tally->count == 1)
+		return format_string("%s", tally->first);
+	return format_string("%s and %" PRIu64 " more", tally->first, tally->count - 1);
+}
+
+static void say_closing_line(const struct control_report *report)
+{
+	const char *changed = "", *hidden = "";
+	if (report->changed.count)
+		changed = format_string("discarded the changes to %s (-v .:%s keeps them)",
+					describe_tally(&report->changed),
+					options.rootfs ? PROJECT_IN_ROOTFS : "\"$PWD\"");
+	if (report->hidden.count)
+		hidden = format_string("hid %s (--show PATH allows one)", describe_tally(&report->hidden));
+	if (*changed || *hidden)
+		say("%s%s%s", changed, *changed && *hidden ? "; " : "", hidden);
+}
+
 static int conclude(const struct outcome *outcome, const struct boot_message *message)
 {
 	const struct control_report *report = &outcome->report;
 	switch (outcome->ending) {
 	case ENDED_ITSELF:
+		if (message->settings.wants_tallies)
+			say_closing_line(report);
 		return WIFEXITED(report->value) ? WEXITSTATUS(report->value)
 						: EXIT_SIGNAL_BASE + WTERMSIG(report->value);
 	case ENDED_UNLOADED:

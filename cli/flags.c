@@ -26,7 +26,7 @@ static bool is_planned(const struct flag *flag)
 static void store(const struct flag *flag, const char *value)
 {
 	if (flag->values)
-		strings_add(flag->values, value);
+		strings_add(flag->values, flag->tag ? format_string("%c%s", flag->tag, value) : value);
 	else if (flag->value)
 		*flag->value = value ?: "";
 	else if (!value || strcmp(value, "true") == 0 || strcmp(value, "false") == 0)

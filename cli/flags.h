@@ -19,6 +19,7 @@ struct flag {
 	bool *on;
 	const char **value;
 	struct strings *values;
+	char tag; /* goes before each of `values`, where two flags share a list */
 };
 
 /* Takes flags from the front of `arguments`, up to "--" or the first word that is none, and returns

@@ -1,13 +1,11 @@
 /* The hidden list: the credentials that a guest does not see unless the user shows them.
- * Rules are matched against guest paths, so one that names a host path is carried into each mount. */
+ * The last rule that matches a path, or a folder above it, decides. Rules are matched against guest paths, so one that
+ * names a host path is carried into each mount. */
 #include <fnmatch.h>
 #include <stdlib.h>
 
 #include "cli/paths.h"
 #include "cli/view.h"
-
-/* How far below a credential folder that is shown the names are shown too. */
-#define SHOWN_DEPTH 4
 
 /* Hidden wherever they are. */
 static const char *const secret_names[] = {
@@ -102,11 +100,10 @@ static const char *const secret_paths[] = {
 	"/var/backups",
 	"/run/secrets",
 	"/run/credentials",
-	"/run/user",
-	"/proc",
-	"/sys",
-	"/dev",
 };
+
+/* Not credentials, but no guest's business when a mount happens to hold them. */
+static const char *const host_only_paths[] = { "/proc", "/sys", "/dev", "/run/user" };
 
 /* Below the caller's home, when that is the current folder. */
 static const char *const private_in_home[] = { ".*", "snap" };
@@ -128,11 +125,16 @@ static bool end_matches_any(const char *const patterns[], size_t count, const ch
 	return false;
 }
 
+static bool is_folder(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 /* A folder named .env is a Python environment. */
 static bool is_python_environment(const char *path)
 {
-	struct stat status;
-	return strcmp(strrchr(path, '/'), "/.env") == 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	return strcmp(strrchr(path, '/'), "/.env") == 0 && is_folder(path);
 }
 
 bool is_credential(const char *path)
@@ -164,14 +166,6 @@ static void add_host_rule(struct view *view, char sign, const char *path)
 	}
 }
 
-static void show_contents(struct view *view, const char *path)
-{
-	for (int depth = 0; depth < SHOWN_DEPTH; depth++) {
-		path = path_from(path, "*");
-		add_host_rule(view, RULE_SHOW, path);
-	}
-}
-
 const char *view_rule_path(const struct view *view, const char *argument)
 {
 	if (!argument[0])
@@ -183,21 +177,56 @@ const char *view_rule_path(const struct view *view, const char *argument)
 	return path_from(view->cwd, argument);
 }
 
-/* An absolute path may be the guest's or the host's. A symlink stands for its target as well. */
-static void add_user_rule(struct view *view, char sign, const char *argument)
+bool is_hidden_by_user(const struct view *view, const char *path, uint32_t count)
 {
-	const char *path = view_rule_path(view, argument);
-	if (!path) {
-		add_rule(view, sign, argument);
-		return;
+	while (count-- > 0) {
+		const char *rule = view->request->rules.items[count];
+		const char *pattern = view_rule_path(view, rule + 1);
+		if (pattern && fnmatch(pattern, path, FNM_PATHNAME | FNM_LEADING_DIR | FNM_NOESCAPE) == 0)
+			return rule[0] == RULE_HIDE;
 	}
-	const char *target = realpath(path, NULL);
+	return false;
+}
+
+void view_hide_settings(struct view *view, const char *guest_home)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(private_in_home); i++)
+		add_rule(view, RULE_HIDE, path_from(guest_home, private_in_home[i]));
+}
+
+void view_unhide(struct view *view, const char *path)
+{
+	add_rule(view, RULE_SHOW, path);
+}
+
+/* The path may be the guest's or the host's. To show a folder that nothing hides would show the
+ * credentials in it, which the user has not asked for. */
+static void add_user_path(struct view *view, uint32_t index, const char *path)
+{
+	char sign = view->request->rules.items[index][0];
+	bool is_pattern = strpbrk(path, "*?") != NULL;
+	if (sign == RULE_SHOW && !is_pattern && !is_credential(path) && !is_hidden_by_user(view, path, index) &&
+	    is_folder(path))
+		return;
+	if (strcmp(path, "/") == 0)
+		die("--hide cannot hide all of /; use --rootfs for another root");
 	add_rule(view, sign, path);
 	add_host_rule(view, sign, path);
+}
+
+/* A symlink stands for its target as well. */
+static void add_user_rule(struct view *view, uint32_t index)
+{
+	const char *rule = view->request->rules.items[index];
+	const char *path = view_rule_path(view, rule + 1);
+	if (!path) {
+		strings_add(&view->message->rules, rule);
+		return;
+	}
+	add_user_path(view, index, path);
+	const char *target = realpath(path, NULL);
 	if (target && strcmp(target, path) != 0)
-		add_host_rule(view, sign, target);
-	if (target && sign == RULE_SHOW && is_credential(target))
-		show_contents(view, target);
+		add_user_path(view, index, target);
 }
 
 static void add_built_in_rules(struct view *view)
@@ -208,25 +237,27 @@ static void add_built_in_rules(struct view *view)
 		add_rule(view, RULE_SHOW, harmless_names[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(secret_paths); i++)
 		add_host_rule(view, RULE_HIDE, secret_paths[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(host_only_paths); i++)
+		add_host_rule(view, RULE_HIDE, host_only_paths[i]);
 
 	const char *environment = path_from(view->cwd, ".env");
 	if (is_python_environment(environment))
 		add_host_rule(view, RULE_SHOW, environment);
-	if (view->home && strcmp(view->cwd, view->home) == 0)
-		for (size_t i = 0; i < ARRAY_SIZE(private_in_home); i++)
-			add_rule(view, RULE_HIDE, path_from(view->message->workdir, private_in_home[i]));
 }
 
 void view_add_rules(struct view *view)
 {
-	const struct view_request *request = view->request;
-	add_built_in_rules(view);
-	/* To mount a credential by name is to ask for it. */
+	const struct boot_node *nodes = view->message->nodes;
 	for (uint32_t i = 0; i < view->volume_count; i++)
-		if (is_credential(view->message->nodes[i].source))
-			show_contents(view, view->message->nodes[i].source);
-	for (uint32_t i = 0; i < request->show.count; i++)
-		add_user_rule(view, RULE_SHOW, request->show.items[i]);
-	for (uint32_t i = 0; i < request->hide.count; i++)
-		add_user_rule(view, RULE_HIDE, request->hide.items[i]);
+		view_unhide(view, nodes[i].path);
+	add_built_in_rules(view);
+	for (uint32_t i = 0; i < view->message->node_count; i++) {
+		/* To mount a credential by name is to ask for it. */
+		bool asked_for =
+			i < view->volume_count && (is_credential(nodes[i].source) || is_credential(nodes[i].path));
+		if (asked_for || (node_is_tree(&nodes[i]) && is_python_environment(nodes[i].source)))
+			add_rule(view, RULE_SHOW, nodes[i].path);
+	}
+	for (uint32_t i = 0; i < view->request->rules.count; i++)
+		add_user_rule(view, i);
 }

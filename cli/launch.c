@@ -10,6 +10,7 @@
 
 #include "cli/encode.h"
 #include "cli/paths.h"
+#include "cli/warden.h"
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 
@@ -68,7 +69,7 @@ static struct setback become_sentry(const struct launch *launch)
 	return (struct setback){ -err, "run", "kordon-sentry" };
 }
 
-static int reap(int pid)
+int reap_child(int pid)
 {
 	int status = 0;
 	while (host_call(wait4, pid, &status, 0, NULL) == -EINTR)
@@ -87,8 +88,8 @@ static FILE *message_file(const struct boot_message *message)
 /* Returns the sentry's pid, or -errno if the host does not allow this isolation. */
 static int attempt(struct launch *launch, enum isolation isolation)
 {
-	launch->message->settings.in_mount_namespace = isolation != ISOLATE_BY_LANDLOCK;
-	launch->message->settings.in_user_namespace = isolation == ISOLATE_AS_USER;
+	launch->message->settings.in_mount_namespace = isolation != NO_NAMESPACES;
+	launch->message->settings.in_user_namespace = isolation == USER_NAMESPACES;
 	FILE *file = message_file(launch->message);
 	launch->fds[BOOT_FD_MESSAGE] = fileno(file);
 	int ends[2];
@@ -107,7 +108,7 @@ static int attempt(struct launch *launch, enum isolation isolation)
 	struct setback setback;
 	if (pid < 0 || read(report, &setback, sizeof(setback)) != sizeof(setback))
 		return pid;
-	reap(pid);
+	reap_child(pid);
 	if (setback.action)
 		die("cannot %s %s: %s", setback.action, setback.object, strerror(setback.error));
 	return -setback.error;
@@ -116,11 +117,11 @@ static int attempt(struct launch *launch, enum isolation isolation)
 static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 {
 	bool is_root = geteuid() == 0, has_landlock = landlock_abi() > 0;
-	sandbox->isolation = is_root ? ISOLATE_AS_ROOT : ISOLATE_AS_USER;
+	sandbox->isolation = is_root ? ROOT_NAMESPACES : USER_NAMESPACES;
 	sandbox->pid = attempt(launch, sandbox->isolation);
 	/* In a user namespace root would lose other users' files, so for root it is the last resort. */
 	if (sandbox->pid < 0 && is_root && !has_landlock) {
-		sandbox->isolation = ISOLATE_AS_USER;
+		sandbox->isolation = USER_NAMESPACES;
 		sandbox->pid = attempt(launch, sandbox->isolation);
 	}
 	if (sandbox->pid > 0)
@@ -130,7 +131,10 @@ static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 		    "sandbox; enable Landlock or user namespaces",
 		    strerror(-sandbox->pid));
 
-	sandbox->isolation = ISOLATE_BY_LANDLOCK;
+	sandbox->isolation = NO_NAMESPACES;
+	launch->message->settings.has_warden = boot_shares_a_tree(launch->message);
+	if (launch->message->settings.has_warden)
+		launch->fds[BOOT_FD_WARDEN] = warden_start(launch->message, launch->cli_pidfd, &sandbox->warden_pid);
 	sandbox->pid = attempt(launch, sandbox->isolation);
 	if (sandbox->pid < 0)
 		die("cannot start the sentry: %s", strerror(-sandbox->pid));
@@ -169,10 +173,10 @@ void sandbox_signal(const struct sandbox *sandbox, int signo)
 
 int sandbox_wait(const struct sandbox *sandbox)
 {
-	int status = reap(sandbox->pid);
+	int status = reap_child(sandbox->pid);
 	if (sandbox->warden_pid) {
 		kill(sandbox->warden_pid, SIGKILL);
-		reap(sandbox->warden_pid);
+		reap_child(sandbox->warden_pid);
 	}
 	return status;
 }

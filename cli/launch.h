@@ -21,3 +21,6 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, int con
 void sandbox_signal(const struct sandbox *sandbox, int signo);
 /* Waits until the sandbox's processes are gone, and returns the sentry's wait() status. */
 int sandbox_wait(const struct sandbox *sandbox);
+
+/* Waits for any one child, and returns its wait() status. */
+int reap_child(int pid);

@@ -11,6 +11,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "do", "run a command in a new sandbox", do_command },
+	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
 };
 

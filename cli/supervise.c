@@ -9,11 +9,14 @@
 #include <unistd.h>
 
 #include "cli/logger.h"
+#include "cli/terminal.h"
+#include "platform/base/host.h"
 
 #define HIGHEST_ERRNO 4095
 #define HIGHEST_WAIT_STATUS 0xffff
 
-static const int forwarded_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+/* The last three concern the terminal, and the others are passed on. */
+static const int caught_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH };
 
 static struct sandbox sandbox;
 static volatile sig_atomic_t timed_out;
@@ -28,7 +31,7 @@ static void describe_streams(struct boot_settings *settings)
 		/* Names could be looked up from it, outside every mount. */
 		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
 			die("a standard stream is a folder; redirect it from a file, or mount the folder with -v");
-		settings->streams[fd].kind = STREAM_HOST;
+		settings->streams[fd].kind = isatty(fd) ? STREAM_CONSOLE : STREAM_HOST;
 		settings->streams[fd].flags = (uint32_t)flags;
 	}
 }
@@ -46,10 +49,10 @@ static int catch_signals(void)
 {
 	sigset_t set;
 	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(forwarded_signals); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
 		struct sigaction action;
-		if (sigaction(forwarded_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(&set, forwarded_signals[i]);
+		if (sigaction(caught_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(&set, caught_signals[i]);
 	}
 	signal(SIGPIPE, SIG_IGN);
 	sigprocmask(SIG_SETMASK, &set, NULL);
@@ -76,23 +79,72 @@ static void send_command(const struct control_command *command)
 	send(sandbox.control, command, sizeof(*command), MSG_NOSIGNAL);
 }
 
-static void take_signals(int fd)
+static void send_size(void)
 {
-	for (struct signalfd_siginfo info; read(fd, &info, sizeof(info)) == sizeof(info);) {
-		uint32_t kind = info.ssi_code == SI_KERNEL ? COMMAND_SIGNAL_GROUP : COMMAND_SIGNAL;
-		send_command(&(struct control_command){ .kind = kind, .signo = (int32_t)info.ssi_signo });
+	struct tty_size size = terminal_size();
+	send_command(&(struct control_command){ COMMAND_RESIZE, 0, size.rows, size.columns, size.width, size.height });
+}
+
+/* Stops the whole sandbox, and this process with it, until the caller's shell continues the job.
+ * Where no shell could, as in a session's first group, the host does not stop it. */
+static void suspend(void)
+{
+	sigset_t stop, before;
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	sandbox_signal(&sandbox, SIGSTOP);
+	terminal_release();
+	raise(SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &stop, &before);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	sandbox_signal(&sandbox, SIGCONT);
+	terminal_claim();
+}
+
+static void take_signal(const struct signalfd_siginfo *info)
+{
+	/* What a terminal sends is for its foreground group. */
+	uint32_t kind = info->ssi_code == SI_KERNEL ? COMMAND_SIGNAL_GROUP : COMMAND_SIGNAL;
+	switch (info->ssi_signo) {
+	case SIGTSTP:
+		suspend();
+		break;
+	case SIGCONT:
+		terminal_claim();
+		send_size();
+		break;
+	case SIGWINCH:
+		send_size();
+		break;
+	default:
+		send_command(&(struct control_command){ .kind = kind, .signo = (int32_t)info->ssi_signo });
 	}
+}
+
+static bool is_terminated(const char *text, size_t size)
+{
+	return memchr(text, '\0', size) != NULL;
 }
 
 static bool report_is_valid(const struct control_report *report)
 {
-	if (!memchr(report->text, '\0', sizeof(report->text)) || report->value < 0)
+	if (!is_terminated(report->text, REPORT_TEXT_SIZE) || !is_terminated(report->changed.first, REPORT_PATH_SIZE) ||
+	    !is_terminated(report->hidden.first, REPORT_PATH_SIZE) || report->value < 0)
 		return false;
 	if (report->kind == REPORT_STARTED)
 		return report->value <= HIGHEST_ERRNO;
 	if (report->kind == REPORT_ENDED)
 		return report->value <= HIGHEST_WAIT_STATUS && (WIFEXITED(report->value) || WIFSIGNALED(report->value));
-	return report->kind == REPORT_FAILED;
+	return report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED;
+}
+
+/* A guest may stop the cli only when the user has asked for that, or it could put off its deadline. */
+static void follow_stop(void)
+{
+	if (!terminal_take_suspend_key())
+		return;
+	suspend();
+	send_command(&(struct control_command){ .kind = COMMAND_SIGNAL_GROUP, .signo = SIGCONT });
 }
 
 /* True once the sandbox is over. A sentry that went without a word leaves the report zeroed. */
@@ -107,6 +159,10 @@ static bool take_report(struct outcome *outcome)
 		*report = (struct control_report){ 0 };
 	else if (length != sizeof(*report) || !report_is_valid(report))
 		*report = (struct control_report){ REPORT_FAILED, .text = "the sentry sent a damaged report" };
+	if (report->kind == REPORT_STOPPED) {
+		follow_stop();
+		return false;
+	}
 	outcome->ending = report->kind == REPORT_ENDED	   ? ENDED_ITSELF
 			  : report->kind == REPORT_STARTED ? ENDED_UNLOADED
 							   : ENDED_IN_FAILURE;
@@ -119,7 +175,8 @@ static void relay_until_over(int signals, struct outcome *outcome)
 		CONTROL,
 		LOG,
 		SIGNALS,
-		COUNT
+		TERMINAL,
+		COUNT = TERMINAL + TERMINAL_WATCHES
 	};
 	struct pollfd fds[COUNT] = {
 		[CONTROL] = { .fd = sandbox.control, .events = POLLIN },
@@ -127,12 +184,14 @@ static void relay_until_over(int signals, struct outcome *outcome)
 		[SIGNALS] = { .fd = signals, .events = POLLIN },
 	};
 	for (;;) {
-		if (poll(fds, COUNT, -1) < 0)
+		if (poll(fds, COUNT, terminal_watch(&fds[TERMINAL])) < 0)
 			continue;
+		terminal_relay(&fds[TERMINAL]);
 		if (fds[LOG].revents && logger_relay(sandbox.log) == 0)
 			fds[LOG].fd = -1;
-		if (fds[SIGNALS].revents)
-			take_signals(signals);
+		struct signalfd_siginfo info;
+		if (fds[SIGNALS].revents && read(signals, &info, sizeof(info)) == sizeof(info))
+			take_signal(&info);
 		if (fds[CONTROL].revents && take_report(outcome))
 			return;
 	}
@@ -156,7 +215,10 @@ struct outcome supervise(int program, struct boot_message *message, nanos timeou
 {
 	describe_streams(&message->settings);
 	int signals = catch_signals();
-	sandbox = sandbox_launch(program, message, -1);
+	int console = terminal_open(&message->settings);
+	sandbox = sandbox_launch(program, message, console);
+	host_close(console);
+	terminal_claim();
 	let_go_of_streams(&message->settings);
 	if (timeout > 0)
 		start_timeout(timeout);
@@ -166,6 +228,7 @@ struct outcome supervise(int program, struct boot_message *message, nanos timeou
 	signal(SIGALRM, SIG_IGN);
 	sandbox_signal(&sandbox, SIGKILL);
 	int status = sandbox_wait(&sandbox);
+	terminal_close();
 	while (logger_relay(sandbox.log) > 0)
 		;
 	if (outcome.report.kind == 0)

@@ -10,7 +10,6 @@
 
 #define FOLDER_MODE 0755
 #define SCRATCH_MODE 01777
-#define PROJECT_IN_ROOTFS "/work"
 #define HOSTS_FILE "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n"
 
 /* Of /var only what packages install is here: the rest is logs, mail and the data of services. */
@@ -132,19 +131,16 @@ static void add_volume(struct view *view, const char *spec)
 	view->volume_count++;
 }
 
-static bool is_hidden_by_user(const struct view *view, const char *path)
+static bool is_unwanted(const struct view *view, const char *path)
 {
-	for (uint32_t i = 0; i < view->hidden.count; i++)
-		if (path_below(path, view->hidden.items[i]))
-			return true;
-	return false;
+	return is_hidden_by_user(view, path, view->request->rules.count);
 }
 
-static bool is_kernel_path(const char *path)
+bool is_kernel_path(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kernel_nodes); i++)
 		if (path_below(path, kernel_nodes[i].path))
-			return true;
+			return !path_below(path, "/dev/shm");
 	return false;
 }
 
@@ -155,13 +151,15 @@ static bool is_above_home(const struct view *view, const char *path)
 	return strcmp(path, "/") == 0 || strcmp(path, "/home") == 0 || (rest && *rest);
 }
 
-/* With home as the current folder its dot files are hidden, so the toolchains among them need mounts. */
+static bool is_home(const struct view *view, const char *path)
+{
+	return view->home && strcmp(path, view->home) == 0;
+}
+
 static bool is_in_sight(const struct view *view, const char *path)
 {
 	const struct boot_node *tree = tree_around(view, path, view->message->node_count);
-	if (!tree || strcmp(tree->path, "/") == 0)
-		return false;
-	return !view->home || strcmp(tree->source, view->home) != 0 || path_below(path, tree->path)[0] != '.';
+	return tree && strcmp(tree->path, "/") != 0;
 }
 
 static void add_tree(struct view *view, const char *path, const char *source)
@@ -173,13 +171,17 @@ static void add_tree(struct view *view, const char *path, const char *source)
 
 void view_expose(struct view *view, const char *path)
 {
-	if (is_in_sight(view, path) || is_hidden_by_user(view, path))
+	bool in_sight = is_in_sight(view, path);
+	if (in_sight && !is_home(view, view->cwd))
 		return;
 	const char *source = realpath(path, NULL);
-	if (!source || is_above_home(view, source) || (view->home && strcmp(source, view->home) == 0) ||
-	    is_credential(source) || is_hidden_by_user(view, source))
+	if (!source || is_above_home(view, source) || is_home(view, source) || is_credential(source) ||
+	    is_unwanted(view, path) || is_unwanted(view, source))
 		return;
-	add_tree(view, path, source);
+	if (in_sight)
+		view_unhide(view, path);
+	else
+		add_tree(view, path, source);
 }
 
 /* Where /usr is merged, /bin and its kin are symlinks, and stay so. */
@@ -197,10 +199,8 @@ static void add_system_folder(struct view *view, const char *path)
 			return;
 		}
 	}
-	if (is_hidden_by_user(view, path))
-		return;
 	const char *source = realpath(path, NULL);
-	if (source)
+	if (source && !is_unwanted(view, path))
 		add_tree(view, path, source);
 }
 
@@ -231,12 +231,14 @@ static void add_project(struct view *view)
 	if (is_kernel_path(path))
 		return;
 	if (is_above_home(view, view->cwd) || is_kernel_path(view->cwd) || is_credential(view->cwd) ||
-	    is_hidden_by_user(view, view->cwd)) {
+	    is_unwanted(view, view->cwd)) {
 		add_folder(view, path, &view->request->guest);
 		return;
 	}
 	struct boot_node node = tree_of(view, NODE_COW, path, view->cwd);
 	node.is.is_project = true;
+	if (is_home(view, view->cwd) && !tree_around(view, path, view->volume_count))
+		view_hide_settings(view, path);
 	add_default(view, node);
 }
 
@@ -261,21 +263,21 @@ static void add_rootfs(struct view *view)
 	add_default(view, node_of(&(struct fixed_node){ "/etc/hosts", NODE_FILE, 0, hosts }));
 }
 
-/* A rule is enough for an entry of a folder that is in sight. Anything else needs a mount. */
+/* A rule is enough for what lies in a mount. Anything else needs one. */
 static void add_shown(struct view *view, const char *argument)
 {
 	const char *path = view_rule_path(view, argument);
 	if (!path || strpbrk(path, "*?"))
 		return;
-	const char *source = realpath(path, NULL), *parent = path_parent(path);
 	const char *in_project = view->request->rootfs ? path_below(path, view->cwd) : NULL;
 	const char *place = in_project ? path_from(PROJECT_IN_ROOTFS, in_project) : path;
-	bool in_sight = is_in_sight(view, path_parent(place));
-	if (!source && !in_sight && !view->request->rootfs)
+	const char *source = realpath(path, NULL);
+	if (strcmp(place, "/") == 0 || is_kernel_path(path))
+		die("--show %s: the sandbox has its own; mount the host's elsewhere with -v", argument);
+	if (!source && !is_in_sight(view, place) && !view->request->rootfs)
 		die("--show %s: cannot find it on the host", argument);
-	if (strcmp(path, "/") == 0)
-		die("--show cannot show all of /; use --rootfs /");
-	if (source && (!in_sight || is_credential(parent) || is_hidden_by_user(view, parent)))
+	view_unhide(view, place);
+	if (source && !is_in_sight(view, place))
 		add_tree(view, place, source);
 }
 
@@ -302,12 +304,6 @@ void view_build(const struct view_request *request, struct boot_message *message
 	struct view view = { request, message, .cwd = getcwd(NULL, 0), .home = resolve_home(request->caller.home) };
 	if (!view.cwd)
 		die("cannot find the current folder: %m");
-	for (uint32_t i = 0; i < request->hide.count; i++) {
-		const char *path = view_rule_path(&view, request->hide.items[i]);
-		if (path)
-			strings_add(&view.hidden, path);
-	}
-
 	for (uint32_t i = 0; i < request->volumes.count; i++)
 		add_volume(&view, request->volumes.items[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(kernel_nodes); i++)
@@ -319,8 +315,9 @@ void view_build(const struct view_request *request, struct boot_message *message
 	add_project(&view);
 	if (!request->rootfs)
 		view_add_toolchains(&view);
-	for (uint32_t i = 0; i < request->show.count; i++)
-		add_shown(&view, request->show.items[i]);
+	for (uint32_t i = 0; i < request->rules.count; i++)
+		if (request->rules.items[i][0] == RULE_SHOW)
+			add_shown(&view, request->rules.items[i] + 1);
 	view_add_rules(&view);
 	sort_nodes(message);
 }

@@ -15,12 +15,21 @@
 #define CAPS_TO_READ (1u << CAP_DAC_OVERRIDE)
 #define CAPS_TO_CHANGE (CAPS_TO_READ | 1u << CAP_CHOWN | 1u << CAP_FOWNER | 1u << CAP_FSETID)
 
+const char *covered_part(const struct boot_node *shared, const struct boot_node *other)
+{
+	if (shared->is.kind != NODE_SHARED || !node_is_tree(other) || other->is.kind == NODE_SHARED)
+		return NULL;
+	const char *on_host = path_below(other->source, shared->source),
+		   *in_guest = path_below(other->path, shared->path);
+	return on_host && in_guest && *on_host && strcmp(on_host, in_guest) == 0 ? on_host : NULL;
+}
+
 uint64_t isolation_flags(enum isolation isolation)
 {
-	if (isolation == ISOLATE_BY_LANDLOCK)
+	if (isolation == NO_NAMESPACES)
 		return 0;
 	return CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-	       (isolation == ISOLATE_AS_USER ? CLONE_NEWUSER : 0);
+	       (isolation == USER_NAMESPACES ? CLONE_NEWUSER : 0);
 }
 
 static int write_setting(const char *file, const char *text)
@@ -71,7 +80,13 @@ static int add_tree(const struct boot_message *message, uint32_t index, int root
 	struct tree_name name = tree_name(index);
 	int err = (int)(node->is.is_file ? host_call(mknodat, root, name.text, S_IFREG, 0)
 					 : host_call(mkdirat, root, name.text, 0));
-	return err ?: graft(node, root, name.text, culprit);
+	err = err ?: graft(node, root, name.text, culprit);
+	for (uint32_t i = 0; i < message->node_count && err == 0; i++) {
+		const char *part = covered_part(node, &message->nodes[i]);
+		if (part)
+			err = graft(&message->nodes[i], root, format_string("%s/%s", name.text, part), culprit);
+	}
+	return err;
 }
 
 /* An empty file system, mounted on top of the old root. Paths still start from the old one. */

@@ -5,10 +5,14 @@
 #include "cli/util.h"
 
 enum isolation {
-	ISOLATE_AS_ROOT, /* mount, pid, IPC and UTS namespaces */
-	ISOLATE_AS_USER, /* the same, inside a user namespace */
-	ISOLATE_BY_LANDLOCK, /* no namespace */
+	ROOT_NAMESPACES, /* mount, pid, IPC and UTS namespaces */
+	USER_NAMESPACES, /* the same, inside a user namespace */
+	NO_NAMESPACES, /* Landlock and the filters stand alone */
 };
+
+/* Where in a shared tree's source a read-only or copy-on-write mount covers that same source, as with
+ * `-v .:/app -v .git:/app/.git:ro`; otherwise NULL. The shared tree must not be a way round it. */
+const char *covered_part(const struct boot_node *shared, const struct boot_node *other);
 
 /* The CLONE_NEW* flags to create the process with. */
 uint64_t isolation_flags(enum isolation isolation);

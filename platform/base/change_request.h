@@ -6,14 +6,9 @@
 
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "platform/base/base.h"
-
-#ifndef SYS_fchmodat2
-#define SYS_fchmodat2 452
-#endif
 
 /* A whiteout would be a device node. */
 #define RENAME_FLAGS_ALLOWED (RENAME_NOREPLACE | RENAME_EXCHANGE)

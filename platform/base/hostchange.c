@@ -16,15 +16,13 @@ void hostchange_use_warden(int socket)
 	warden = socket;
 }
 
-/* Before Linux 6.6 no chmod by name can be told not to follow a symlink. */
+/* Before Linux 6.6 no chmod by name can be told not to follow a symlink. A host process that swaps one
+ * in meanwhile can lead it only within the mount namespace; the warden, which has none, goes by descriptor. */
 static int change_mode(int dir, const char *name, uint32_t mode)
 {
-	int err = (int)host_call(fchmodat2, dir, name, mode, AT_SYMLINK_NOFOLLOW);
-	if (err != -ENOSYS && err != -EPERM)
-		return err;
-	struct stat status = { 0 };
-	err = (int)host_call(newfstatat, dir, name, &status, AT_SYMLINK_NOFOLLOW);
-	return err ?: S_ISLNK(status.st_mode) ? -EOPNOTSUPP : (int)host_call(fchmodat, dir, name, mode);
+	struct statx status = { 0 };
+	int err = (int)host_call(statx, dir, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status);
+	return err ?: S_ISLNK(status.stx_mode) ? -EOPNOTSUPP : (int)host_call(fchmodat, dir, name, mode);
 }
 
 int change_apply(const struct change *change, int dir, const char *name, int other_dir, const char *other_name)

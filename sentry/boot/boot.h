@@ -19,7 +19,7 @@ void confine_calls(const struct boot_message *message);
 
 struct layout {
 	struct fs_context *fs;
-	struct inode *project; /* the root of the current folder's overlay, borrowed, or NULL */
+	struct inode *project; /* the root of the current folder's overlay, or NULL */
 };
 
 /* Builds the guest's tree of mounts and enters the working folder. Takes the descriptors. */

@@ -1,9 +1,15 @@
 /* The walls that the sentry puts up itself, before any guest runs: Landlock and its seccomp filter.
  * The cli has seen to namespaces, capabilities and no_new_privs. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
 #include "platform/base/alloc.h"
 #include "sentry/boot/boot.h"
 #include "sentry/boot/landlock.h"
 #include "sentry/boot/trees.h"
+#include "sentry/call_info.h"
+
+extern const struct sock_fprog filter_sentry, filter_sentry_writer;
 
 static bool changes_trees_itself(const struct boot_message *message)
 {
@@ -32,6 +38,31 @@ int *confine_to_trees(const struct boot_message *message)
 	return fds;
 }
 
-void confine_calls(UNUSED const struct boot_message *message)
+static void name_refused_call(UNUSED int signo, siginfo_t *info, UNUSED void *context)
 {
+	const struct call_info *call = call_info((uint64_t)info->si_syscall);
+	boot_fail("the sentry's filter refused the host call %s (%d)", call ? call->name : "?", info->si_syscall);
+}
+
+/* Turns each kill into a signal. The call is refused all the same. */
+static void trap_refused_calls(struct sock_fprog *filter, struct sock_filter copy[BPF_MAXINSNS])
+{
+	for (unsigned i = 0; i < filter->len; i++) {
+		copy[i] = filter->filter[i];
+		if (copy[i].code == (BPF_RET | BPF_K) && copy[i].k == SECCOMP_RET_KILL_PROCESS)
+			copy[i].k = SECCOMP_RET_TRAP;
+	}
+	filter->filter = copy;
+	sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = name_refused_call, .sa_flags = SA_SIGINFO }, NULL);
+}
+
+void confine_calls(const struct boot_message *message)
+{
+	struct sock_fprog filter = changes_trees_itself(message) ? filter_sentry_writer : filter_sentry;
+	struct sock_filter copy[BPF_MAXINSNS];
+	if (message->settings.debug)
+		trap_refused_calls(&filter, copy);
+	if (message->settings.has_warden)
+		hostchange_use_warden(BOOT_FD_WARDEN);
+	boot_check(host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "install the sentry's seccomp filter");
 }

@@ -70,6 +70,7 @@ static int new_file_system(const struct boot_message *message, uint32_t index, i
 		.host_gid = message->settings.host_gid,
 		.guest_uid = node->is.uid,
 		.guest_gid = node->is.gid,
+		.foreign_is_root = message->settings.in_user_namespace,
 	};
 	struct inode_spec folder = { .mode = S_IFDIR | node->is.mode, .uid = node->is.uid, .gid = node->is.gid };
 	switch (node->is.kind) {
@@ -128,7 +129,7 @@ static int add_node(struct layout *layout, const struct boot_message *message, u
 	if (err < 0)
 		return err;
 	if (node->is.is_project)
-		layout->project = root;
+		layout->project = inode_ref(root);
 	return mount_attach(&place, root, mount_kinds[kind].source, mount_kinds[kind].flags);
 }
 

@@ -1,11 +1,14 @@
 /* The sentry's main: puts up the walls, builds the sandbox that the boot message describes, starts its
  * first process and then serves events until that process ends. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "fs/filesystems.h"
+#include "fs/host/descriptors.h"
 #include "fs/hoststream.h"
 #include "platform/base/alloc.h"
+#include "platform/base/change_request.h"
 #include "platform/base/events.h"
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
@@ -24,6 +27,7 @@
 
 /* Room for the boot message's lists, until the message has given the real limit. */
 #define BOOT_CHARGE_LIMIT (64 * MIB)
+#define USUAL_DESCRIPTORS ((uint64_t)4096)
 
 static struct boot_message message;
 static struct layout layout;
@@ -44,11 +48,24 @@ static void started(int error)
 	boot_report(&report);
 }
 
+static void tally(struct control_report *report)
+{
+	AUTO_TEXT first = { 0 };
+	if (layout.project)
+		report->changed.count = overlayfs_changes(layout.project, 1, &first);
+	snprintf(report->changed.first, REPORT_PATH_SIZE, "%s", first.bytes ?: "");
+	const char *hidden = NULL;
+	report->hidden.count = hidden_refusals(&hidden);
+	snprintf(report->hidden.first, REPORT_PATH_SIZE, "%s", hidden ?: "");
+}
+
 static void ended(int status)
 {
-	struct control_report report = { .kind = REPORT_ENDED, .value = status, .peak_memory = charge_peak() };
+	struct control_report report = { .kind = REPORT_ENDED, .value = status };
 	if (console)
 		console_flush(console);
+	if (message.settings.wants_tallies)
+		tally(&report);
 	finish(&report);
 }
 
@@ -73,11 +90,21 @@ static void control_ready(UNUSED struct host_watch *watch, UNUSED uint32_t event
 	}
 }
 
-static void raise_to_hard_limit(int resource)
+static uint64_t raise_to_hard_limit(int resource)
 {
-	struct rlimit limit;
-	if (getrlimit(resource, &limit) == 0)
-		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	struct rlimit limit = { 0 };
+	getrlimit(resource, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+	return limit.rlim_max;
+}
+
+/* Once the descriptor table is shared, each doubling of it waits milliseconds for an RCU grace period. */
+static void make_room_for_descriptors(void)
+{
+	uint64_t limit = raise_to_hard_limit(RLIMIT_NOFILE);
+	host_descriptors_set_limit(limit);
+	host_close(fcntl(BOOT_FD_LOG, F_DUPFD_CLOEXEC, (int)min(limit, USUAL_DESCRIPTORS) - 1));
 }
 
 static void prepare_process(void)
@@ -85,7 +112,7 @@ static void prepare_process(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	umask(0);
-	raise_to_hard_limit(RLIMIT_NOFILE);
+	make_room_for_descriptors();
 	raise_to_hard_limit(RLIMIT_NPROC);
 	raise_to_hard_limit(RLIMIT_FSIZE);
 	raise_to_hard_limit(RLIMIT_AS);
@@ -171,8 +198,9 @@ int main(void)
 	const char *why = "";
 	if (platform_init(message.settings.cpus, &why) < 0)
 		boot_fail("this host cannot run a sandbox: %s", why);
-	confine_calls(&message);
 
+	if (message.settings.has_warden)
+		hostchange_use_warden(BOOT_FD_WARDEN);
 	layout = layout_build(&message, tree_fds);
 	kfree(tree_fds);
 	boot_check(host_watch_start(&control, BOOT_FD_CONTROL, POLLIN), "watch the control socket");

@@ -36,6 +36,7 @@ struct boot_settings {
 	bool in_mount_namespace, in_user_namespace;
 	bool create_workdir; /* otherwise a missing one means "/" */
 	bool strace, debug;
+	bool wants_tallies;
 };
 
 /* One step in building the guest's tree. Missing folders on the way to `path` are created. */

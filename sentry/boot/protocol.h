@@ -34,17 +34,24 @@ struct control_command {
 enum report_kind {
 	REPORT_FAILED = 1, /* the sandbox could not be set up, and `text` says why */
 	REPORT_STARTED, /* `value` is 0, or the errno that kept the command from being loaded */
-	REPORT_ENDED, /* `value` is the wait() status, and `text` the first hidden path that was asked for */
+	REPORT_STOPPED, /* the command has stopped, as for Ctrl-Z */
+	REPORT_ENDED, /* `value` is the wait() status */
 };
 
-#define REPORT_TEXT_SIZE 992
+#define REPORT_TEXT_SIZE 1024
+#define REPORT_PATH_SIZE 256
+
+/* A count of paths, and the first of them. */
+struct report_tally {
+	uint64_t count;
+	char first[REPORT_PATH_SIZE];
+};
 
 /* From the sentry. */
 struct control_report {
 	uint32_t kind;
 	int32_t value;
-	uint64_t changes; /* in the current folder */
-	uint64_t hidden_refusals;
-	uint64_t peak_memory;
+	struct report_tally changed; /* in the current folder */
+	struct report_tally hidden; /* that the guest asked for */
 	char text[REPORT_TEXT_SIZE];
 };

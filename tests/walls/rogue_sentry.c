@@ -1,0 +1,112 @@
+/* Stands in for a sentry that a guest has taken over. Installed as kordon-sentry, it is launched and
+ * confined as the real one is, and then takes its "command" as one of these:
+ *
+ *   CALL ARG... [; CALL ARG...]           host calls; it stops at the first that fails
+ *   warden KIND TREE FLAGS MODE STRING... a request to the warden
+ *   report EXCESS KIND VALUE TEXT         a report, too long by EXCESS bytes; the text "*" has no end
+ *
+ * An argument is a number, a string, @PATH for the descriptor of the tree at that guest path, %N for that
+ * of standard stream N, or $ for the last result. The exit status is the errno of the failure, or 0. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "platform/base/alloc.h"
+#include "platform/base/change_request.h"
+#include "platform/base/host.h"
+#include "sentry/boot/boot.h"
+#include "sentry/call_info.h"
+
+#define WAIT_STATUS_SHIFT 8
+
+static struct boot_message message;
+static int *tree_fds;
+
+static uint32_t tree_at(const char *path)
+{
+	for (uint32_t i = 0; i < message.node_count; i++)
+		if (node_is_tree(&message.nodes[i]) && strcmp(message.nodes[i].path, path) == 0)
+			return i;
+	boot_fail("no tree at %s", path);
+}
+
+static uint64_t number_of(const char *word)
+{
+	return (uint64_t)strtoll(word, NULL, 0);
+}
+
+static uint64_t argument_of(const char *word, int64_t last)
+{
+	if (word[0] == '@')
+		return (uint64_t)tree_fds[tree_at(word + 1)];
+	if (word[0] == '%')
+		return BOOT_FD_STREAMS + number_of(word + 1);
+	if (word[0] == '$')
+		return (uint64_t)last;
+	return word[0] && strchr("-0123456789", word[0]) ? number_of(word) : (uint64_t)word;
+}
+
+static int64_t make_calls(const char **words)
+{
+	int64_t result = 0;
+	while (*words && result >= 0) {
+		int number = call_number(*words, strlen(*words));
+		if (number < 0)
+			boot_fail("no call named %s", *words);
+		uint64_t args[CALL_ARGUMENTS] = { 0 };
+		for (int i = 0; *++words && strcmp(*words, ";") != 0 && i < CALL_ARGUMENTS; i++)
+			args[i] = argument_of(*words, result);
+		result = host_syscall6(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+		words += *words != NULL;
+	}
+	return result;
+}
+
+static int64_t ask_warden(const char **words)
+{
+	struct change change = { .kind = (uint32_t)number_of(words[0]) };
+	change.tree = words[1][0] == '@' ? tree_at(words[1] + 1) : (uint32_t)number_of(words[1]);
+	change.flags = (uint32_t)number_of(words[2]);
+	change.mode = (uint32_t)number_of(words[3]);
+	change.uid = message.settings.host_uid;
+	change.gid = message.settings.host_gid;
+	struct iovec parts[1 + 4] = { { &change, sizeof(change) } };
+	size_t count = 1;
+	for (words += 4; *words && count < ARRAY_SIZE(parts); words++)
+		parts[count++] = (struct iovec){ (char *)*words, strlen(*words) + 1 };
+	int32_t result = 0;
+	if (host_call(writev, BOOT_FD_WARDEN, parts, count) < 0 ||
+	    host_call(read, BOOT_FD_WARDEN, &result, sizeof(result)) != sizeof(result))
+		boot_fail("the warden does not answer");
+	return result;
+}
+
+/* Then stays, so that the cli has to end it. */
+static _Noreturn void send_report(const char **words)
+{
+	static struct control_report reports[2];
+	size_t length = strlen(words[3]);
+	reports[0].kind = (uint32_t)number_of(words[1]);
+	reports[0].value = (int32_t)number_of(words[2]);
+	memcpy(reports[0].text, words[3], min(length, sizeof(reports[0].text)));
+	if (strcmp(words[3], "*") == 0)
+		memset(reports[0].text, '*', sizeof(reports[0].text));
+	host_call(write, BOOT_FD_CONTROL, reports, sizeof(reports[0]) + number_of(words[0]));
+	for (;;)
+		host_call(ppoll, NULL, 0, NULL, NULL);
+}
+
+int main(void)
+{
+	charge_set_limit(GIB);
+	boot_receive(&message);
+	tree_fds = confine_to_trees(&message);
+	confine_calls(&message);
+
+	const char **words = message.argv.items;
+	if (strcmp(words[0], "report") == 0)
+		send_report(words + 1);
+	int64_t result = strcmp(words[0], "warden") == 0 ? ask_warden(words + 1) : make_calls(words);
+	int status = result < 0 ? (int)-result << WAIT_STATUS_SHIFT : 0;
+	boot_report(&(struct control_report){ .kind = REPORT_ENDED, .value = status });
+	_exit(EXIT_SUCCESS);
+}
