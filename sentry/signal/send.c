@@ -92,7 +92,7 @@ static struct destination to_process(struct process *process, struct task *first
 
 static bool is_reachable(struct destination to)
 {
-	return to.task && is_alive(to.task) && to.task->process->parent && !to.task->process->exiting;
+	return to.task && is_alive(to.task) && !to.task->process->inert && !to.task->process->exiting;
 }
 
 /* Does what no mask or action can prevent. Returns whether the signal must be queued too. */

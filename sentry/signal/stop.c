@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "sentry/signal/internal.h"
+#include "sentry/system.h"
 
-#define USER_TICK (10 * MILLISECOND)
 #define STATUS_DUMPED_CORE 0x80
 
 static void signal_parent(struct process *child, int signo, int code, int status)
@@ -14,7 +14,7 @@ static void signal_parent(struct process *child, int signo, int code, int status
 		.child = { .pid = child->pid,
 			   .uid = child->leader->caller.cred->uid,
 			   .status = status,
-			   .user_ticks = process_usage(child).cpu_time / USER_TICK },
+			   .user_ticks = process_usage(child).cpu_time / (SECOND / TICKS_PER_SECOND) },
 	};
 	signal_send_process(child->parent, &info);
 }

@@ -4,10 +4,12 @@
 #include <sys/timex.h>
 #include <time.h>
 
+#include "sentry/system.h"
 #include "sentry/time/countdown.h"
 #include "sentry/vdso/data.h"
 
-#define USER_TICK_MICROSECONDS 10000
+/* Spin locks back off with the shortest sleep there is, and count on giving up the processor. */
+#define SHORTEST_SLEEP (2 * MICROSECOND)
 
 int64_t sys_clock_gettime(struct task *t, int32_t id, gptr_timespec out)
 {
@@ -74,7 +76,7 @@ int64_t sys_clock_adjtime(struct task *t, int32_t id, gptr_timex state)
 		.modes = request.modes,
 		.precision = 1,
 		.time = timeval_of(clock_realtime()),
-		.tick = USER_TICK_MICROSECONDS,
+		.tick = SECOND / MICROSECOND / TICKS_PER_SECOND,
 	};
 	return put_timex(t, state, &answer) ?: TIME_OK;
 }
@@ -128,7 +130,7 @@ int64_t sys_clock_nanosleep(struct task *t, int32_t id, uint32_t flags, gptr_tim
 	/* The deadline that is kept for a restart is on the sleep's own clock. */
 	clock = guest_clock_for(&clock, false);
 	if (!t->restart.resuming)
-		t->restart.deadline = nanos_add(guest_clock_read(&clock), wanted);
+		t->restart.deadline = nanos_add(guest_clock_read(&clock), wanted ? max(wanted, SHORTEST_SLEEP) : 0);
 	nanos left = sleep_until(&clock, t->restart.deadline);
 	if (!left)
 		return 0;
