@@ -344,5 +344,5 @@ TEST(the_vsyscall_page_tells_the_time_or_is_absent)
 	time_t (*vsyscall_time)(time_t *) = (time_t(*)(time_t *))0xffffffffff600400;
 	int status = wait_for(SPAWN(CHECK(labs(vsyscall_time(NULL) - time(NULL)) < 10)));
 	CHECK(status == 0 || status == 128 + SIGSEGV);
-	CHECK_EQ(wait_for(SPAWN(vsyscall_time((time_t *)8))), 128 + SIGSEGV);
+	CHECK_EQ(wait_for(SPAWN(vsyscall_time((time_t *)-4096))), 128 + SIGSEGV);
 }
