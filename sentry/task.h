@@ -122,7 +122,7 @@ struct task {
 	uint32_t personality;
 	int parent_death_signal;
 	bool no_new_privs;
-	struct usage usage; /* but for cpu_time: see task_cpu_time() */
+	struct usage usage; /* complete only after exit: see task_usage() */
 	nanos start_time;
 
 	struct task_signals signals;
@@ -159,6 +159,7 @@ struct task_totals {
 struct task_totals task_totals(void);
 
 nanos task_cpu_time(struct task *task);
+struct usage task_usage(struct task *task);
 /* Of its living and exited tasks, without children. */
 struct usage process_usage(struct process *process);
 

@@ -33,6 +33,12 @@ static struct caller_ids ids(void)
 	return (struct caller_ids){ process->pid, task->tid, process->group->pgid, process->group->session->sid };
 }
 
+static bool *left_terminal(void)
+{
+	struct task *task = calling_task();
+	return task ? &task->process->left_terminal : NULL;
+}
+
 static uint64_t limit(int resource)
 {
 	const struct task *task = calling_task();
@@ -88,6 +94,7 @@ void tasks_init(void)
 {
 	static const struct caller_ops ops = {
 		.ids = ids,
+		.left_terminal = left_terminal,
 		.limit = limit,
 		.raise = raise_signal,
 		.blocks_or_ignores = blocks_or_ignores,

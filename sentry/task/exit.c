@@ -161,7 +161,7 @@ static void become_zombie(struct process *process)
 void task_exit(struct task *task)
 {
 	struct process *process = task->process;
-	task->usage.cpu_time = task_cpu_time(task);
+	task->usage = task_usage(task);
 	list_remove(&task->process_node);
 	process->task_count--;
 	task_release(task);

@@ -42,7 +42,6 @@ static inline bool cred_is_only(const struct cred *cred, uint32_t uid, uint32_t 
 }
 
 void usage_add(struct usage *total, const struct usage *part);
-struct usage task_usage(struct task *task);
 
 struct clone_request {
 	uint64_t flags; /* CLONE_*, without the signal */

@@ -285,6 +285,39 @@ TEST(of_threads_that_execute_at_once_one_wins)
 	}
 }
 
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+static void *spawn_forever(void *unused)
+{
+	for (;;) {
+		pthread_join(start_thread(do_nothing, NULL), NULL);
+		wait_for(SPAWN(exec_from_thread(NULL)));
+	}
+	return unused;
+}
+
+TEST(a_job_can_be_killed_at_any_point_of_fork_and_exec)
+{
+	OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	for (int round = 0; round < 30; round++) {
+		pid_t job = SPAWN({
+			OK(setpgid(0, 0));
+			start_thread(spawn_forever, NULL);
+			spawn_forever(NULL);
+		});
+		OK(setpgid(job, job));
+		usleep(round * 300);
+		OK(kill(-job, SIGKILL));
+		CHECK_EQ(wait_for(job), 128 + SIGKILL);
+		while (wait(NULL) > 0)
+			continue;
+		CHECK_ERRNO(kill(-job, 0), ESRCH);
+	}
+}
+
 TEST(posix_spawn_runs_a_program_or_reports_why_not)
 {
 	pid_t child;

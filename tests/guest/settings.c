@@ -104,6 +104,15 @@ TEST(usage_of_descendants_is_added_once_they_are_waited_for)
 	CHECK(totals.tms_cutime + totals.tms_cstime >= 1);
 }
 
+TEST(a_sleep_counts_as_a_voluntary_switch)
+{
+	struct rusage before, after;
+	OK(getrusage(RUSAGE_SELF, &before));
+	sleep_ms(50);
+	OK(getrusage(RUSAGE_SELF, &after));
+	CHECK(after.ru_nvcsw > before.ru_nvcsw);
+}
+
 TEST(peak_memory_is_reported_after_it_was_freed)
 {
 	size_t size = 16 << 20;
