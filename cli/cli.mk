@@ -40,3 +40,6 @@ rogue_sentry_LDFLAGS = $(kordon_sentry_LDFLAGS)
 rogue_sentry_LDADD = libsentry.a
 without_SOURCES = tests/walls/without.c
 without_LDADD = $(SECCOMP_LIBS)
+
+unit_tests_SOURCES += tests/unit/cli.c
+unit_tests_LDADD += libcli.a libsentry.a

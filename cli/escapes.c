@@ -71,8 +71,13 @@ static uint8_t *end_sequence(struct escape_filter *filter, uint8_t *out)
 	const char *text = (const char *)filter->held + 1;
 	filter->held[filter->held_length] = '\0';
 	filter->state = IN_TEXT;
-	if (only_draws(text) || (!is_status_question(text) && allow_question(filter)))
+	bool doubled = filter->doubled;
+	filter->doubled = false;
+	if (only_draws(text) || (!is_status_question(text) && allow_question(filter))) {
+		if (doubled && allow_question(filter))
+			*out++ = ESC;
 		return release_held(filter, out);
+	}
 	filter->held_length = 0;
 	if (strchr("]PX^_k", text[0]))
 		filter->state = IN_DROPPED_STRING;
@@ -107,8 +112,7 @@ static uint8_t *take_in_sequence(struct escape_filter *filter, uint8_t byte, uin
 {
 	if (byte < ' ' || byte > LAST_FINAL || filter->held_length == LONGEST_ESCAPE - 1) {
 		/* A terminal multiplexer passes on a sequence in which each ESC is doubled. */
-		if (byte == ESC && filter->held_length == 1 && allow_question(filter))
-			*out++ = ESC;
+		filter->doubled = byte == ESC && filter->held_length == 1;
 		filter->held_length = 0;
 		filter->state = IN_TEXT;
 		return byte == ESC || byte == '\n' ? take_text(filter, byte, out) : out;

@@ -21,6 +21,7 @@ struct escape_filter {
 		IN_CONTROL_SEQUENCE,
 		IN_DROPPED_STRING
 	} state;
+	bool doubled; /* another ESC came just before the held one */
 	int continuations; /* that the present UTF-8 character still lacks */
 	size_t held_length;
 	uint8_t held[LONGEST_ESCAPE];

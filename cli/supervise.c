@@ -20,6 +20,7 @@ static const int caught_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
 
 static struct sandbox sandbox;
 static volatile sig_atomic_t timed_out;
+static bool command_is_stopped;
 
 static void describe_streams(struct boot_settings *settings)
 {
@@ -87,14 +88,14 @@ static void send_size(void)
 
 /* Stops the whole sandbox, and this process with it, until the caller's shell continues the job.
  * Where no shell could, as in a session's first group, the host does not stop it. */
-static void suspend(void)
+static void suspend(bool whole_job)
 {
 	sigset_t stop, before;
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
 	sandbox_signal(&sandbox, SIGSTOP);
 	terminal_release();
-	raise(SIGTSTP);
+	kill(whole_job ? 0 : getpid(), SIGTSTP);
 	sigprocmask(SIG_UNBLOCK, &stop, &before);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	sandbox_signal(&sandbox, SIGCONT);
@@ -107,7 +108,7 @@ static void take_signal(const struct signalfd_siginfo *info)
 	uint32_t kind = info->ssi_code == SI_KERNEL ? COMMAND_SIGNAL_GROUP : COMMAND_SIGNAL;
 	switch (info->ssi_signo) {
 	case SIGTSTP:
-		suspend();
+		suspend(false);
 		break;
 	case SIGCONT:
 		terminal_claim();
@@ -138,12 +139,14 @@ static bool report_is_valid(const struct control_report *report)
 	return report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED;
 }
 
-/* A guest may stop the cli only when the user has asked for that, or it could put off its deadline. */
+/* In raw mode the suspend key stops only the command, and the rest of the caller's job has to follow.
+ * It does so only after that key: a guest that could stop the cli at will could put off its deadline. */
 static void follow_stop(void)
 {
-	if (!terminal_take_suspend_key())
+	if (!command_is_stopped || !terminal_take_suspend_key())
 		return;
-	suspend();
+	command_is_stopped = false;
+	suspend(true);
 	send_command(&(struct control_command){ .kind = COMMAND_SIGNAL_GROUP, .signo = SIGCONT });
 }
 
@@ -160,7 +163,7 @@ static bool take_report(struct outcome *outcome)
 	else if (length != sizeof(*report) || !report_is_valid(report))
 		*report = (struct control_report){ REPORT_FAILED, .text = "the sentry sent a damaged report" };
 	if (report->kind == REPORT_STOPPED) {
-		follow_stop();
+		command_is_stopped = true;
 		return false;
 	}
 	outcome->ending = report->kind == REPORT_ENDED	   ? ENDED_ITSELF
@@ -194,6 +197,7 @@ static void relay_until_over(int signals, struct outcome *outcome)
 			take_signal(&info);
 		if (fds[CONTROL].revents && take_report(outcome))
 			return;
+		follow_stop();
 	}
 }
 

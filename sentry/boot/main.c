@@ -8,7 +8,6 @@
 #include "fs/host/descriptors.h"
 #include "fs/hoststream.h"
 #include "platform/base/alloc.h"
-#include "platform/base/change_request.h"
 #include "platform/base/events.h"
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
@@ -48,6 +47,11 @@ static void started(int error)
 	boot_report(&report);
 }
 
+static void stopped(void)
+{
+	boot_report(&(struct control_report){ .kind = REPORT_STOPPED });
+}
+
 static void tally(struct control_report *report)
 {
 	AUTO_TEXT first = { 0 };
@@ -69,11 +73,24 @@ static void ended(int status)
 	finish(&report);
 }
 
+static void signal_foreground(int signo)
+{
+	int32_t pgid = init_group();
+	const struct process_group *own = process_group_find(pgid);
+	uint64_t device;
+	/* A stopped command is continued even if it has left another group in the foreground. */
+	if (own && signo != SIGCONT)
+		tty_of_session(own->session->sid, &device, &pgid);
+	caller_ops->signal_group(pgid, signo);
+}
+
 static void obey(const struct control_command *command)
 {
 	struct tty_size size = { command->rows, command->columns, command->width, command->height };
-	if (command->kind != COMMAND_RESIZE)
+	if (command->kind == COMMAND_SIGNAL)
 		init_signal(command->signo);
+	else if (command->kind == COMMAND_SIGNAL_GROUP)
+		signal_foreground(command->signo);
 	else if (console)
 		tty_resize(console, &size);
 }
@@ -166,6 +183,7 @@ static void start_command(void)
 		.cpus = settings->cpus,
 		.started = started,
 		.ended = ended,
+		.stopped = settings->streams[STDIN_FILENO].kind == STREAM_CONSOLE ? stopped : NULL,
 	};
 	memcpy(spec.limits, settings->limits, sizeof(spec.limits));
 	open_streams(spec.streams);
@@ -198,9 +216,8 @@ int main(void)
 	const char *why = "";
 	if (platform_init(message.settings.cpus, &why) < 0)
 		boot_fail("this host cannot run a sandbox: %s", why);
+	confine_calls(&message);
 
-	if (message.settings.has_warden)
-		hostchange_use_warden(BOOT_FD_WARDEN);
 	layout = layout_build(&message, tree_fds);
 	kfree(tree_fds);
 	boot_check(host_watch_start(&control, BOOT_FD_CONTROL, POLLIN), "watch the control socket");

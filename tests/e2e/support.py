@@ -11,7 +11,7 @@ from pathlib import Path
 BUILD = Path(os.environ.get("KORDON_BUILD") or Path(__file__).resolve().parents[2] / "build").resolve()
 KORDON = BUILD / "kordon"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
-PATIENCE = 60  # seconds
+PATIENCE = int(os.environ.get("KORDON_PATIENCE", 60))  # seconds
 ORDINARY_ID = 54321
 IS_ROOT = os.geteuid() == 0
 
