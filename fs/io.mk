@@ -9,6 +9,7 @@ libsentry_a_SOURCES += \
 	fs/ready.c \
 	fs/splice.c \
 	fs/transfer.c \
+	sentry/dnotify.c \
 	sentry/sigio.c \
 	sentry/sys/control.c \
 	sentry/sys/descriptors.c \

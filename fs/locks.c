@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "fs/hook.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/host.h"
@@ -258,9 +259,8 @@ static void owner_closing(struct file_hook *hook, struct file *file)
 
 static int release_on_close(struct file *file)
 {
-	list_for_each(&file->hooks, struct file_hook, hook, node)
-		if (hook->closing == owner_closing)
-			return 0;
+	if (file_find_hook(file, owner_closing))
+		return 0;
 	struct file_hook *hook = kalloc(sizeof(*hook));
 	if (!hook)
 		return -ENOLCK;

@@ -1,6 +1,7 @@
 /* Signal-driven I/O, as one more waiter on the file's queue. */
 #include "sentry/sigio.h"
 
+#include "fs/hook.h"
 #include "fs/ready.h"
 
 struct sigio {
@@ -21,10 +22,8 @@ static void sigio_closing(struct file_hook *hook, UNUSED struct file *file)
 
 static struct sigio *sigio_find(struct file *file)
 {
-	list_for_each(&file->hooks, struct file_hook, hook, node)
-		if (hook->closing == sigio_closing)
-			return container_of(hook, struct sigio, hook);
-	return NULL;
+	struct file_hook *hook = file_find_hook(file, sigio_closing);
+	return hook ? container_of(hook, struct sigio, hook) : NULL;
 }
 
 static int32_t owner_id(const struct file *file)
@@ -63,15 +62,9 @@ static void send_to(const struct sigio *sigio, struct task *task, const struct a
 		signal_send_process(task->process, &plain);
 }
 
-static void sigio_wake(struct waiter *waiter, uint32_t events)
+static void send_to_owner(const struct sigio *sigio, int32_t fd, int32_t code, int64_t band)
 {
-	const struct sigio *sigio = container_of(waiter, struct sigio, waiter);
-	bool input = events & waiter->events & (POLLIN | POLLHUP);
-	const struct abi_siginfo info = {
-		.signo = sigio->file->signal_number,
-		.code = input ? POLL_IN : POLL_OUT,
-		.poll = { .band = input ? POLL_READABLE : POLL_WRITABLE | POLLWRBAND, .fd = sigio->fd },
-	};
+	const struct abi_siginfo info = { .signo = sigio->file->signal_number, .code = code, .poll = { band, fd } };
 	int32_t id = owner_id(sigio->file);
 	if (sigio->owner_type != F_OWNER_PGRP) {
 		send_to(sigio, owner_task(sigio->owner_type, id), &info);
@@ -81,6 +74,22 @@ static void sigio_wake(struct waiter *waiter, uint32_t events)
 	if (group)
 		list_for_each(&group->members, struct process, process, group_node)
 			send_to(sigio, process->leader, &info);
+}
+
+static void sigio_wake(struct waiter *waiter, uint32_t events)
+{
+	const struct sigio *sigio = container_of(waiter, struct sigio, waiter);
+	if (events & waiter->events & (POLLIN | POLLHUP))
+		send_to_owner(sigio, sigio->fd, POLL_IN, POLL_READABLE);
+	else
+		send_to_owner(sigio, sigio->fd, POLL_OUT, POLL_WRITABLE | POLLWRBAND);
+}
+
+void sigio_send_message(struct file *file, uint32_t fd)
+{
+	const struct sigio *sigio = sigio_find(file);
+	if (sigio)
+		send_to_owner(sigio, (int32_t)fd, POLL_MSG, POLL_READABLE | POLLMSG);
 }
 
 /* NULL if memory is short. */

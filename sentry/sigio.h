@@ -9,3 +9,6 @@ struct abi_owner sigio_owner(struct file *file);
 
 /* Sets or clears O_ASYNC. Signals name the file as `fd`. -ENOTTY for a kind of file that sends none. */
 MUST_USE int sigio_enable(struct file *file, uint32_t fd, bool enable);
+
+/* Signals the owner with POLL_MSG, whether or not O_ASYNC is set. */
+void sigio_send_message(struct file *file, uint32_t fd);

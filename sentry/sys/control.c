@@ -11,6 +11,7 @@
 #include "fs/pipe.h"
 #include "fs/transfer.h"
 #include "fs/tty.h"
+#include "sentry/dnotify.h"
 #include "sentry/sigio.h"
 
 #ifndef F_DUPFD_QUERY
@@ -173,6 +174,8 @@ static int64_t control_open_file(struct task *t, uint32_t fd, struct file *file,
 	case F_GETSIG:
 	case F_SETSIG:
 		return control_signals(t, file, command, argument);
+	case F_NOTIFY:
+		return dnotify_set(file, fd, argument);
 	case F_GETLEASE:
 		return F_UNLCK;
 	case F_GETPIPE_SZ:

@@ -1,7 +1,9 @@
 /* Copying and closing descriptors, their flags, and signal-driven I/O. */
 #include <linux/close_range.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "tests/guest/io.h"
@@ -207,4 +209,39 @@ TEST(naming_an_owner_gives_no_right_to_signal_it)
 		test_skip("cannot become an ordinary user");
 	send_text(ends.write, "a");
 	CHECK_EQ(signals_caught, 0);
+}
+
+static int watch_folder(uint32_t changes)
+{
+	int fd = OK(open(".", O_RDONLY));
+	count_signal(SIGIO, 0);
+	if (fcntl(fd, F_NOTIFY, changes) != 0 && errno == EINVAL)
+		test_skip("the kernel was built without F_NOTIFY");
+	return fd;
+}
+
+TEST(a_folder_signals_its_first_change_only)
+{
+	int fd = watch_folder(DN_CREATE);
+	OK(mkdir("first", 0700));
+	OK(mkdir("second", 0700));
+	CHECK_EQ(signals_caught, 1);
+	CHECK_EQ(fcntl(fd, F_GETOWN), getpid());
+	CHECK_ERRNO(fcntl(open_with("file", "", O_RDONLY), F_NOTIFY, DN_CREATE), ENOTDIR);
+}
+
+TEST(a_multishot_watch_signals_the_chosen_changes_until_it_is_ended)
+{
+	int file = open_with("file", "", O_WRONLY), fd = watch_folder(DN_RENAME | DN_MULTISHOT);
+	OK(mkdir("below", 0700));
+	OK(rename("file", "renamed"));
+	CHECK_EQ(signals_caught, 1);
+	OK(fcntl(fd, F_NOTIFY, DN_MODIFY));
+	send_text(file, "x");
+	OK(rename("renamed", "below/moved"));
+	CHECK_EQ(signals_caught, 2);
+	OK(fcntl(fd, F_NOTIFY, 0));
+	OK(close(watch_folder(DN_RENAME)));
+	OK(rename("below", "beside"));
+	CHECK_EQ(signals_caught, 2);
 }
