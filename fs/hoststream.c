@@ -18,6 +18,8 @@
 #define HOST_POSITION ((int64_t)-1)
 #define WATCHED_EVENTS (POLL_READABLE | POLL_WRITABLE | POLLRDHUP)
 #define KEPT_FLAGS (O_ACCMODE | O_APPEND | O_NONBLOCK)
+/* More than a pipe or a socket usually holds. Pinning gives frames to all of the window. */
+#define WINDOW_BYTES (256 * KIB)
 
 struct hoststream {
 	struct inode inode;
@@ -69,7 +71,7 @@ static int64_t bounce_now(int fd, struct iter *iter, bool write)
 static int64_t transfer_now(int fd, struct iter *iter, bool write)
 {
 	struct iter_window window;
-	if (!iter_pin(iter, iter->left, !write, &window))
+	if (!iter_pin(iter, WINDOW_BYTES, !write, &window))
 		return bounce_now(fd, iter, write);
 	int64_t count = host_transfer_now(fd, window.vec, window.count, write);
 	iter_unpin(iter, &window, max(count, 0));
