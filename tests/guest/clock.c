@@ -2,7 +2,9 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/timex.h>
 
 #include "tests/guest/signals.h"
@@ -157,6 +159,27 @@ TEST(the_vdso_has_versioned_symbols_and_unwind_tables)
 	for (int i = 0; i < header->e_phnum; i++)
 		unwind_tables += segments[i].p_type == PT_GNU_EH_FRAME;
 	CHECK_EQ(unwind_tables, 1);
+}
+
+static void try_to_wipe_the_vdso(void)
+{
+	char *maps = read_file("/proc/self/maps"), *line = strstr(maps, "[vvar]");
+	CHECK(line);
+	while (line > maps && line[-1] != '\n')
+		line--;
+	void *data = (void *)strtoul(line, NULL, 16), *image = (void *)getauxval(AT_SYSINFO_EHDR);
+	CHECK_ERRNO(mprotect(data, 4096, PROT_READ | PROT_WRITE), EACCES);
+	CHECK(madvise(data, 4096, MADV_REMOVE) < 0 && madvise(image, 4096, MADV_REMOVE) < 0);
+	if (mprotect(image, 4096, PROT_READ | PROT_WRITE) == 0)
+		memset(image, 0, 4096);
+}
+
+TEST(no_process_can_change_the_vdso_of_another)
+{
+	int64_t before = now_on(CLOCK_MONOTONIC);
+	CHECK_EQ(wait_for(start_child(try_to_wipe_the_vdso)), 0);
+	CHECK_EQ(memcmp((void *)getauxval(AT_SYSINFO_EHDR), ELFMAG, SELFMAG), 0);
+	CHECK(now_on(CLOCK_MONOTONIC) > before);
 }
 
 TEST(getcpu_keeps_within_the_affinity)
