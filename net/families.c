@@ -1,12 +1,13 @@
 /* The address families that a guest can use. */
 #include "net/socket.h"
+#include "net/unix/unix.h"
 
 /* The first numbers that Linux has given no family and no type. */
 #define FAMILY_LIMIT 46
 #define TYPE_LIMIT 11
 
 static socket_creator *const creators[FAMILY_LIMIT] = {
-	[AF_UNSPEC] = NULL,
+	[AF_UNIX] = unix_create,
 };
 
 int socket_create(int family, int type, int protocol, struct socket **out)

@@ -4,5 +4,13 @@ libsentry_a_SOURCES += \
 	net/message.c \
 	net/options.c \
 	net/socket.c \
+	net/unix/connect.c \
+	net/unix/flight.c \
+	net/unix/names.c \
+	net/unix/packets.c \
+	net/unix/records.c \
+	net/unix/report.c \
+	net/unix/socket.c \
+	net/unix/stream.c \
 	sentry/sys/sendrecv.c \
 	sentry/sys/sockets.c
