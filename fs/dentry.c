@@ -164,8 +164,13 @@ static int ask_file_system(struct dentry *dir, const char *name, size_t length, 
 
 int dentry_lookup(struct dentry *dir, const char *name, size_t length, struct dentry **out)
 {
-	if (dir->removed)
-		return -ENOENT;
+	if (dir->removed) {
+		struct dentry *missing = allocate(dir, name, length);
+		if (!missing)
+			return -ENOMEM;
+		*out = missing;
+		return 0;
+	}
 	uint64_t hash = hash_name(dir, name, length);
 	AUTO(dentry) *known = dentry_ref(find(dir, name, length, hash));
 	if (known && still_holds(dir->inode, known)) {

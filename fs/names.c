@@ -16,16 +16,17 @@ static bool is_folder(const struct dentry *dentry)
 	return dentry->inode && S_ISDIR(dentry->inode->mode);
 }
 
-static int may_change_entries(const struct inode *dir)
+/* Whether the caller may change the names in the folder that holds `dentry`. */
+static int may_change_folder(const struct dentry *dentry)
 {
-	return inode_permission(dir, MAY_WRITE | MAY_EXEC);
+	return dentry->parent->removed ? -ENOENT : inode_permission(folder_of(dentry), MAY_WRITE | MAY_EXEC);
 }
 
 /* `folder` is whether the call is meant for a folder. */
 static int may_remove(const struct dentry *victim, bool folder)
 {
 	const struct inode *dir = folder_of(victim);
-	int err = may_change_entries(dir);
+	int err = may_change_folder(victim);
 	if (err < 0)
 		return err;
 	if ((dir->mode & S_ISVTX) && current->cred->fsuid != dir->uid && !inode_is_callers(victim->inode))
@@ -53,7 +54,7 @@ int name_create(const struct fs_context *fs, const struct path *place, struct in
 {
 	struct dentry *dentry = place->dentry;
 	struct inode *dir = folder_of(dentry), *inode;
-	int err = path_check_writable(place) ?: may_change_entries(dir);
+	int err = path_check_writable(place) ?: may_change_folder(dentry);
 	if (err < 0)
 		return err;
 	if ((S_ISCHR(spec.mode) || S_ISBLK(spec.mode)) && !cred_capable(current->cred, CAP_MKNOD))
@@ -97,7 +98,7 @@ static int check_vacant(const struct entry *entry, bool for_folder)
 {
 	if (entry->kind != ENTRY_NAME || entry->path.dentry->inode)
 		return -EEXIST;
-	return entry->trailing_slash && !for_folder ? -ENOENT : 0;
+	return entry->path.dentry->parent->removed || (entry->trailing_slash && !for_folder) ? -ENOENT : 0;
 }
 
 int vfs_make(const struct fs_context *fs, const struct path *start, const char *name, uint32_t mode, uint64_t rdev,
@@ -113,10 +114,19 @@ int vfs_make(const struct fs_context *fs, const struct path *start, const char *
 	return err;
 }
 
+/* As fs.protected_hardlinks, which distributions turn on: nobody may pin another's file, unless it is
+ * an ordinary one that they could rewrite anyway. */
+static bool may_link_to(const struct inode *inode)
+{
+	bool runs_as_owner = (inode->mode & S_ISUID) || ((inode->mode & S_ISGID) && (inode->mode & S_IXGRP));
+	return inode_is_callers(inode) ||
+	       (S_ISREG(inode->mode) && !runs_as_owner && inode_permission(inode, MAY_READ | MAY_WRITE) == 0);
+}
+
 static int link_into(struct dentry *dentry, struct inode *inode)
 {
 	struct inode *dir = folder_of(dentry);
-	int err = may_change_entries(dir);
+	int err = may_link_to(inode) ? may_change_folder(dentry) : -EPERM;
 	if (err < 0)
 		return err;
 	if (!dir->ops->link || S_ISDIR(inode->mode))
@@ -201,17 +211,17 @@ static int check_rename_names(const struct entry *from, const struct entry *to, 
 		return flags & RENAME_NOREPLACE ? -EEXIST : -EBUSY;
 	if (path_check_writable(&from->path) < 0)
 		return -EROFS;
-	if (!source->inode || (exchange && !target->inode))
+	if (!source->inode || (exchange && !target->inode) || target->parent->removed)
 		return -ENOENT;
 	if ((flags & RENAME_NOREPLACE) && target->inode)
 		return -EEXIST;
-	if ((from->trailing_slash && !is_folder(source)) ||
-	    (to->trailing_slash && !is_folder(exchange ? target : source)))
-		return -ENOTDIR;
 	if (is_folder(source) && dentry_is_within(target->parent, source))
 		return -EINVAL;
 	if (is_folder(target) && dentry_is_within(source->parent, target))
 		return exchange ? -EINVAL : -ENOTEMPTY;
+	if ((from->trailing_slash && !is_folder(source)) ||
+	    (to->trailing_slash && !is_folder(exchange ? target : source)))
+		return -ENOTDIR;
 	return 0;
 }
 
@@ -229,7 +239,7 @@ static int may_rename(const struct dentry *source, const struct dentry *target, 
 	if (target->inode)
 		err = may_remove(target, is_folder(exchange ? target : source));
 	else
-		err = may_change_entries(folder_of(target));
+		err = may_change_folder(target);
 	if (err < 0)
 		return err;
 	if (!folder_of(source)->ops->rename)

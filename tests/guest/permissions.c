@@ -74,11 +74,17 @@ TEST(a_sticky_folder_protects_the_files_of_others)
 	OK(unlink("dir/mine"));
 }
 
+static void set_special_mode(const char *name, mode_t mode)
+{
+	if (chmod(name, mode) != 0 || permissions_of(name) != mode)
+		test_skip("this file system keeps no setuid or setgid bits");
+}
+
 TEST(a_setgid_folder_hands_down_its_group)
 {
 	OK(mkdir("dir", 0755));
 	give_away("dir");
-	OK(chmod("dir", 02777));
+	set_special_mode("dir", 02777);
 	drop_capabilities();
 	OK(mkdir("dir/inner", 0755));
 	OK(creat("dir/file", 02755));
@@ -106,6 +112,22 @@ TEST(only_the_owner_changes_attributes_but_any_writer_may_touch)
 	CHECK_ERRNO(utimensat(AT_FDCWD, "closed", NULL, 0), EACCES);
 }
 
+TEST(the_file_of_another_is_linked_only_by_who_may_rewrite_it)
+{
+	int setting = open("/proc/sys/fs/protected_hardlinks", O_RDONLY);
+	char digit;
+	if (setting < 0 || read(setting, &digit, 1) != 1 || digit == '0')
+		test_skip("hard links are not known to be protected here");
+	write_file("closed", "");
+	write_file("open", "");
+	OK(chmod("open", 0666));
+	give_away("closed");
+	give_away("open");
+	drop_capabilities();
+	CHECK_ERRNO(link("closed", "new"), EPERM);
+	OK(link("open", "new"));
+}
+
 TEST(an_owner_cannot_give_a_file_away)
 {
 	write_file("file", "");
@@ -118,8 +140,7 @@ TEST(an_owner_cannot_give_a_file_away)
 static void make_setid(const char *name, mode_t mode)
 {
 	write_file(name, "data");
-	if (chmod(name, mode) != 0 || permissions_of(name) != mode)
-		test_skip("this file system keeps no setuid bits");
+	set_special_mode(name, mode);
 }
 
 TEST(chown_clears_setuid_and_an_effective_setgid)
