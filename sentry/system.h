@@ -16,3 +16,8 @@ struct system {
 };
 
 extern struct system this_system;
+
+static inline int64_t ticks_of(nanos time)
+{
+	return time / (SECOND / TICKS_PER_SECOND);
+}

@@ -4,9 +4,6 @@
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 
-/* Linux's default for fs.nr_open. */
-#define MOST_OPEN_FILES (1024 * 1024)
-
 static bool may_use_limits_of(const struct task *t, const struct task *target)
 {
 	const struct cred *own = t->caller.cred, *other = target->caller.cred;
@@ -17,7 +14,7 @@ static int set_limit(const struct task *t, struct process *process, uint32_t res
 {
 	if (wanted.soft > wanted.hard)
 		return -EINVAL;
-	if (resource == RLIMIT_NOFILE && wanted.hard > MOST_OPEN_FILES)
+	if (resource == RLIMIT_NOFILE && wanted.hard > NR_OPEN_MAX)
 		return -EPERM;
 	if (wanted.hard > process->limits[resource].hard && !cred_capable(t->caller.cred, CAP_SYS_RESOURCE))
 		return -EPERM;
@@ -69,11 +66,6 @@ int64_t sys_getrusage(struct task *t, int32_t who, gptr_rusage out)
 		return -EINVAL;
 	struct abi_rusage result = rusage_of(&usage);
 	return put_rusage(t, out, &result);
-}
-
-static int64_t ticks_of(nanos time)
-{
-	return time / (SECOND / TICKS_PER_SECOND);
 }
 
 int64_t sys_times(struct task *t, gptr_tms out)
