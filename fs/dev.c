@@ -151,6 +151,7 @@ int device_open(struct inode *inode, struct file *file)
 		if (device->open)
 			return device->open(file);
 		file->ops = device->ops;
+		file->mode |= FILE_SEEKABLE;
 		return 0;
 	}
 	return -ENXIO;

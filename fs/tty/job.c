@@ -27,7 +27,8 @@ static int32_t session_of(const struct tty *tty)
 
 struct tty *job_terminal(void)
 {
-	return terminal_of(caller_ops->ids().sid);
+	const bool *left = caller_ops->left_terminal();
+	return left && !*left ? terminal_of(caller_ops->ids().sid) : NULL;
 }
 
 static void leave_session(struct tty *tty)
@@ -132,8 +133,10 @@ static int give_up_control(struct tty *tty)
 {
 	if (job_terminal() != tty)
 		return -ENOTTY;
-	if (!leads_session(caller_ops->ids()))
-		return -EPERM;
+	if (!leads_session(caller_ops->ids())) {
+		*caller_ops->left_terminal() = true;
+		return 0;
+	}
 	job_signal_foreground(tty, SIGHUP);
 	job_signal_foreground(tty, SIGCONT);
 	leave_session(tty);

@@ -5,6 +5,7 @@
 #include "fs/pipe.h"
 #include "fs/tty.h"
 #include "platform/base/random.h"
+#include "sentry/mm/mm.h"
 #include "sentry/proc/proc.h"
 
 #define UUID_BYTES 16
@@ -50,6 +51,7 @@ PSEUDO_LINE(show_groups_max, "%d", NGROUPS_MAX)
 PSEUDO_LINE(show_pid_max, "%d", TASK_ID_LIMIT)
 PSEUDO_LINE(show_threads_max, "%u", task_totals().limit)
 PSEUDO_LINE(show_lowest_mapping, "%lu", GUEST_BOTTOM)
+PSEUDO_LINE(show_mappings_max, "%d", MM_MAX_MAPPINGS)
 PSEUDO_LINE(show_file_max, "%ld", INT64_MAX)
 PSEUDO_LINE(show_open_max, "%u", NR_OPEN_MAX)
 PSEUDO_LINE(show_pipe_max, "%lu", PIPE_MAX_SIZE)
@@ -90,7 +92,7 @@ static const struct pseudo_entry kernel_entries[] = {
 };
 
 static const struct pseudo_entry vm_entries[] = {
-	PSEUDO_FILE("max_map_count", .fixed = "65530\n"),
+	PSEUDO_FILE("max_map_count", .show = show_mappings_max),
 	PSEUDO_FILE("min_free_kbytes", .fixed = "0\n"),
 	PSEUDO_FILE("mmap_min_addr", .show = show_lowest_mapping),
 	PSEUDO_FILE("nr_hugepages", .fixed = "0\n"),
