@@ -20,4 +20,11 @@ libsentry_a_SOURCES += \
 	sentry/proc/sysctl.c \
 	sentry/proc/sysfs.c
 
+guest_tests_SOURCES += \
+	tests/guest/dev.c \
+	tests/guest/job_control.c \
+	tests/guest/proc.c \
+	tests/guest/proc_system.c \
+	tests/guest/pty.c
+
 unit_tests_SOURCES += tests/unit/ldisc.c
