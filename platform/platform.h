@@ -63,6 +63,7 @@ enum {
 
 struct stop {
 	enum stop_kind kind;
+	bool trapped; /* the call came from a `syscall` instruction, not through platform_call_jump() */
 	int signo, code;
 	uint64_t addr;
 	uint64_t trap, error; /* the processor's vector and error code */
@@ -93,6 +94,10 @@ MUST_USE int context_get_fpu(struct context *context, void *image);
 /* -EINVAL if the processor would refuse the image. */
 MUST_USE int context_set_fpu(struct context *context, const void *image);
 void context_reset_fpu(struct context *context);
+
+/* Position-independent code that makes a system call faster than `syscall` does, for a context whose
+ * GS base is 0. It returns to the address in %rcx. NULL if the platform has no such way. */
+const uint8_t *platform_call_jump(size_t *length);
 
 /* Makes the present run, or else the next one, stop soon. */
 void context_interrupt(struct context *context);

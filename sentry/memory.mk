@@ -10,5 +10,12 @@ libsentry_a_SOURCES += \
 	sentry/mm/populate.c \
 	sentry/mm/remap.c \
 	sentry/mm/shadow.c \
+	sentry/mm/text.c \
 	sentry/mm/vma.c \
+	sentry/patch/decode.c \
+	sentry/patch/functions.c \
+	sentry/patch/patch.c \
+	sentry/patch/rewrite.c \
 	sentry/sys/memory.c
+
+guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c

@@ -60,6 +60,14 @@ void contexts_init(void)
 	sleep_observer = observe_sleep;
 }
 
+const uint8_t *platform_call_jump(size_t *length)
+{
+	/* jmp *%gs:SLOT_CALL_ENTRY */
+	static const uint8_t jump[8] = { 0x65, 0xff, 0x24, 0x25, SLOT_CALL_ENTRY & 0xff, SLOT_CALL_ENTRY >> 8 };
+	*length = sizeof(jump);
+	return jump;
+}
+
 nanos context_cpu_time(struct context *context)
 {
 	/* A dead thread's clock reads as 0. */
@@ -188,7 +196,9 @@ static void read_stop(const struct slot *slot, struct stop *stop)
 	uint32_t event = READ_ONCE(slot->event);
 	switch (event) {
 	case EVENT_CALL:
+	case EVENT_TRAPPED_CALL:
 		stop->kind = STOP_SYSCALL;
+		stop->trapped = event == EVENT_TRAPPED_CALL;
 		return;
 	case SIGSYS:
 		stop->kind = STOP_FOREIGN_SYSCALL;
@@ -230,7 +240,8 @@ void context_run(struct context *context, struct regs *regs, struct stop *stop)
 		return;
 	}
 	if (unlikely(!is_canonical(regs->rip) || !is_canonical(regs->fs_base) || !is_canonical(regs->gs_base))) {
-		*stop = (struct stop){ STOP_EXCEPTION, SIGSEGV, SI_KERNEL, .trap = TRAP_GENERAL_PROTECTION };
+		*stop = (struct stop){ STOP_EXCEPTION, .signo = SIGSEGV, .code = SI_KERNEL,
+				       .trap = TRAP_GENERAL_PROTECTION };
 		return;
 	}
 

@@ -49,8 +49,9 @@
 #define COMMAND_RESUME 0
 #define COMMAND_SAVE_FPU 1
 
-/* An event is a host signal's number, or this. */
+/* An event is a host signal's number, or one of these. */
 #define EVENT_CALL 0
+#define EVENT_TRAPPED_CALL 0x100
 
 #define SLOT_TURN 0
 #define SLOT_SPIN 4

@@ -290,7 +290,7 @@ stop_for_signal:
 	jne 1f
 	cmpl $AUDIT_ARCH_X86_64, SIGINFO_ARCH(%rsi)
 	jne 1f
-	movl $EVENT_CALL, SLOT_EVENT(%rbx)
+	movl $EVENT_TRAPPED_CALL, SLOT_EVENT(%rbx)
 	jmp try_answer
 1:	mov %edi, SLOT_EVENT(%rbx)
 	movslq SIGINFO_CODE(%rsi), %rax

@@ -41,6 +41,8 @@ static int advise_part(struct vma *vma, uint64_t start, uint64_t end, int advice
 	case MADV_DONTNEED:
 		if ((vma->flags & VMA_LOCKED) || (advice == MADV_FREE && !vma_is_anonymous(vma)))
 			return -EINVAL;
+		if (vma->flags & VMA_PATCHED)
+			text_will_change(vma);
 		shadow_discard(vma->mm, start, end);
 		return 0;
 	case MADV_REMOVE:

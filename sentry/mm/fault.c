@@ -76,7 +76,7 @@ static bool refuse(struct stop *stop, int signo, int code)
 	return false;
 }
 
-bool mm_fault(struct mm *mm, struct regs *regs UNUSED, struct stop *stop)
+bool mm_fault(struct mm *mm, struct stop *stop)
 {
 	bool write = (stop->error & PAGE_FAULT_WRITE) != 0;
 	int needed = write ? PROT_WRITE : (stop->error & PAGE_FAULT_FETCH) ? PROT_EXEC : PROT_ALL;

@@ -34,6 +34,7 @@ enum {
 	VMA_NOT_INHERITED = 16,
 	VMA_WIPED_ON_FORK = 32,
 	VMA_LOCKED = 64,
+	VMA_PATCHED = 128,
 };
 
 /* One mapping. It holds references to its file and to one kind of backing, or is anonymous. */
@@ -72,7 +73,7 @@ struct mm {
 	uint64_t mapped, peak_mapped, data; /* in bytes */
 	uint64_t search_from; /* the search for free addresses goes down from here */
 	struct list fresh; /* mappings that the platform has not heard of */
-	bool lock_future;
+	bool lock_future, never_patch;
 
 	struct tree leaves;
 	struct leaf *recent_leaves[4];
@@ -174,6 +175,8 @@ void retire_frames(struct mm *mm, frame_t first, uint32_t count);
 void retire_hostfile(struct mm *mm, struct hostfile *host);
 /* Frees all that is retired, once the platform's space is gone. */
 void retired_release_all(struct mm *mm);
+/* Commits what the guest must see. Blocks if there is any. */
+void mm_sync(struct mm *mm);
 void shadow_commit_now(struct mm *mm);
 /* For changes to a space whose own tasks may never stop: the current task will commit them. */
 void shadow_commit_soon(struct mm *mm);
@@ -189,6 +192,14 @@ MUST_USE int populate_around(struct vma *vma, uint64_t addr, uint64_t end, bool 
 void populate_fresh(struct mm *mm);
 void vma_mark_fresh(struct vma *vma);
 uint64_t memory_headroom(void);
+
+/* text.c */
+
+/* Swaps in the patched text of the mapping's file, if there is any and it fits. */
+void text_patch(struct vma *vma);
+/* Call before a mapping moves or changes its protection, and before it is removed. */
+void text_will_change(struct vma *vma);
+void text_will_go(struct vma *vma);
 
 /* fault.c */
 

@@ -15,6 +15,8 @@ bool may_expand(const struct mm *mm, uint64_t bytes, bool data)
 
 void remove_range(struct mm *mm, uint64_t start, uint64_t end)
 {
+	for_each_vma(mm, vma, start, end)
+		text_will_go(vma);
 	shadow_discard(mm, start, end);
 	for (struct vma *vma; (vma = vma_from(mm, start)) && vma_start(vma) < end;) {
 		if (vma->host)
@@ -193,6 +195,7 @@ static int protect_one(struct vma *vma, int prot)
 	if (counts_as_data(prot, vma->flags) && !counts_as_data(vma->prot, vma->flags) &&
 	    vma->mm->data + vma_length(vma) > caller_ops->limit(RLIMIT_DATA))
 		return -ENOMEM;
+	text_will_change(vma);
 	bool was_none = vma->prot == PROT_NONE;
 	vma_set_prot(vma, prot);
 	if (was_none)

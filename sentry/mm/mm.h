@@ -1,5 +1,5 @@
 /* Guest address spaces. Addresses and lengths come from the guest.
- * Changes are made in the sentry's own tables at once and reach the platform at mm_sync(), so
+ * Changes are made in the sentry's own tables at once and reach the platform at the next run, so
  * nothing here sleeps or drops the kernel lock unless its comment says so. */
 #pragma once
 
@@ -46,11 +46,13 @@ void mm_leave(struct mm *mm, struct context *context);
 uint32_t mm_users(const struct mm *mm);
 
 /* Call before each run of a context. Blocks if there are changes that the guest must see. */
-void mm_sync(struct mm *mm);
+void mm_before_run(struct mm *mm, const struct regs *regs);
+/* Call after each run. Hides patched call sites from the registers, and patches hot ones. */
+void mm_after_stop(struct mm *mm, struct regs *regs, const struct stop *stop);
 
 /* Serves a STOP_PAGE_FAULT of the current task. Returns true to run on. Otherwise it has set
  * the signal and code in `stop`. May sleep, and may kill a process to find memory. */
-MUST_USE bool mm_fault(struct mm *mm, struct regs *regs, struct stop *stop);
+MUST_USE bool mm_fault(struct mm *mm, struct stop *stop);
 
 struct map_request {
 	uint64_t addr, length;

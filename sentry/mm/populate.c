@@ -219,6 +219,7 @@ static void prepare(struct vma *vma)
 		return;
 	if (!vma_is_anonymous(vma) && ptes_reserve(vma->mm, start, vma->end) < 0)
 		return;
+	text_patch(vma);
 	if (vma->pages)
 		attach_pages(vma, start, backed_end(vma));
 	shadow_present(vma, start, vma->end, false);
@@ -227,7 +228,7 @@ static void prepare(struct vma *vma)
 void populate_fresh(struct mm *mm)
 {
 	unsigned count = 0;
-	list_for_each(&mm->fresh, struct vma, vma, fresh_node) {
+	for (struct vma *vma; (vma = list_first(&mm->fresh, struct vma, fresh_node));) {
 		list_remove(&vma->fresh_node);
 		if (count++ < FRESH_BATCH_MAX)
 			prepare(vma);

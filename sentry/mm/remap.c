@@ -32,7 +32,8 @@ static int64_t move(struct mm *mm, uint64_t from, uint64_t length, uint64_t to, 
 {
 	if (length && vmas_split(mm, from, from + length) < 0)
 		return -ENOMEM;
-	const struct vma *old = vma_at(mm, from);
+	struct vma *old = vma_at(mm, from);
+	text_will_change(old);
 	struct vma *vma = vma_new(mm, old, to, to + new_length, vma_offset_of(old, from));
 	if (!vma)
 		return -ENOMEM;

@@ -60,7 +60,7 @@ static void serve_page_fault(struct task *t, struct stop *stop)
 	if (page_down(stop->addr) == VSYSCALL_PAGE && stop->addr == t->regs.rip && emulate_vsyscall(t))
 		return;
 	t->usage.faults++;
-	if (!mm_fault(t->mm, &t->regs, stop))
+	if (!mm_fault(t->mm, stop))
 		signal_force(t, stop);
 }
 
@@ -93,6 +93,7 @@ static inline bool run_and_serve(struct task *t)
 	t->in_guest = false;
 	if (unlikely(t->exiting))
 		return false;
+	mm_after_stop(t->mm, &t->regs, &stop);
 	return likely(stop.kind == STOP_SYSCALL) ? serve_call(t) : serve_other_stop(t, &stop);
 }
 
@@ -100,7 +101,7 @@ void task_loop(struct task *t)
 {
 	while (likely(!t->exiting)) {
 		t->call = -1;
-		mm_sync(t->mm);
+		mm_before_run(t->mm, &t->regs);
 		/* Nothing blocks between this test and the run, so a later signal interrupts the run. */
 		bool deliver = unlikely(t->caller.interrupted) || run_and_serve(t);
 		if (unlikely(charge_was_refused()))
