@@ -18,7 +18,9 @@ void tmp_fs_usage(struct superblock *sb, struct fs_usage *usage)
 	const struct tmp_fs *fs = container_of(sb, struct tmp_fs, sb);
 	uint64_t free_memory = charge_limit() - min(charge_used(), charge_limit());
 	uint64_t free_quota = disk_quota.limit - min(disk_quota.used, disk_quota.limit);
-	usage->blocks = min(disk_quota.limit, charge_limit() / PAGE_BYTES);
+	/* Nodes take space besides the quota, so no file system shows as unused. */
+	uint64_t node_pages = page_up(fs->node_count * BYTES_PER_FILE) / PAGE_BYTES;
+	usage->blocks = min(disk_quota.limit, charge_limit() / PAGE_BYTES) + node_pages;
 	usage->free_blocks = min(free_quota, free_memory / PAGE_BYTES);
 	usage->free_files = free_memory / BYTES_PER_FILE;
 	usage->files = usage->free_files + fs->node_count;

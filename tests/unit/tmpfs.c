@@ -43,11 +43,13 @@ UNIT_TEST(space_comes_back_when_a_removed_file_is_closed)
 {
 	disk_quota.limit = 1;
 	guest_mount(TREE_TMP);
-	MUST(guest_put("first", "data"));
 	struct fs_usage usage;
 	struct superblock *sb = guest_inode("/")->sb;
 	sb->ops->usage(sb, &usage);
-	ck_assert(usage.blocks == 1 && usage.free_blocks == 0);
+	ck_assert(usage.free_blocks == 1 && usage.blocks > 1);
+	MUST(guest_put("first", "data"));
+	sb->ops->usage(sb, &usage);
+	ck_assert_uint_eq(usage.free_blocks, 0);
 
 	struct file *open = guest_open("first", O_RDONLY);
 	MUST(vfs_unlink(guest, NULL, "first"));
