@@ -14,3 +14,5 @@ libsentry_a_SOURCES += \
 	net/unix/stream.c \
 	sentry/sys/sendrecv.c \
 	sentry/sys/sockets.c
+
+guest_tests_SOURCES += tests/guest/scm.c tests/guest/socket.c tests/guest/unix.c
