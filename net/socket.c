@@ -160,6 +160,7 @@ void socket_linger(struct file *file)
 		;
 }
 
+/* These two serve splice() and sendfile(). */
 static int64_t socket_read(struct file *file, struct iter *to, UNUSED int64_t *offset)
 {
 	AUTO_MESSAGE message = { .data = to };

@@ -75,7 +75,8 @@ typedef int socket_creator(int family, int type, int protocol, struct socket **o
 
 void socket_init(struct socket *socket, const struct socket_ops *ops, int family, int type, int protocol);
 
-/* Tells waiters that these POLL* bits may hold. It runs no protocol code but poll ops. */
+/* Tells waiters that these POLL* bits may hold. It runs no protocol code but poll ops.
+ * POLLPRI alone announces urgent data, for which the file's owner gets SIGURG. */
 static inline void socket_wake(struct socket *socket, uint32_t events)
 {
 	waitq_wake(&socket->queue, events);

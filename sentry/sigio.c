@@ -7,6 +7,7 @@
 struct sigio {
 	struct file_hook hook;
 	struct waiter waiter; /* on the file's queue while O_ASYNC is set */
+	struct waiter urgent_waiter; /* on the queue of a socket */
 	struct file *file;
 	int32_t fd;
 	int32_t owner_type; /* F_OWNER_*; the number is in the file */
@@ -17,6 +18,7 @@ static void sigio_closing(struct file_hook *hook, UNUSED struct file *file)
 {
 	struct sigio *sigio = container_of(hook, struct sigio, hook);
 	waitq_remove(&sigio->waiter);
+	waitq_remove(&sigio->urgent_waiter);
 	kfree(sigio);
 }
 
@@ -62,18 +64,30 @@ static void send_to(const struct sigio *sigio, struct task *task, const struct a
 		signal_send_process(task->process, &plain);
 }
 
-static void send_to_owner(const struct sigio *sigio, int32_t fd, int32_t code, int64_t band)
+static void signal_owner(const struct sigio *sigio, const struct abi_siginfo *info)
 {
-	const struct abi_siginfo info = { .signo = sigio->file->signal_number, .code = code, .poll = { band, fd } };
 	int32_t id = owner_id(sigio->file);
 	if (sigio->owner_type != F_OWNER_PGRP) {
-		send_to(sigio, owner_task(sigio->owner_type, id), &info);
+		send_to(sigio, owner_task(sigio->owner_type, id), info);
 		return;
 	}
 	struct process_group *group = process_group_find(id);
 	if (group)
 		list_for_each(&group->members, struct process, process, group_node)
-			send_to(sigio, process->leader, &info);
+			send_to(sigio, process->leader, info);
+}
+
+static void send_to_owner(const struct sigio *sigio, int32_t fd, int32_t code, int64_t band)
+{
+	const struct abi_siginfo info = { .signo = sigio->file->signal_number, .code = code, .poll = { band, fd } };
+	signal_owner(sigio, &info);
+}
+
+static void sigurg_wake(struct waiter *waiter, uint32_t events)
+{
+	static const struct abi_siginfo info = { .signo = SIGURG, .code = SI_KERNEL };
+	if (events == POLLPRI)
+		signal_owner(container_of(waiter, struct sigio, urgent_waiter), &info);
 }
 
 static void sigio_wake(struct waiter *waiter, uint32_t events)
@@ -106,6 +120,9 @@ static struct sigio *sigio_of(struct file *file)
 	sigio->waiter.wake = sigio_wake;
 	sigio->waiter.events = (file->mode & FILE_READABLE ? POLLIN | POLLHUP : 0) |
 			       (file->mode & FILE_WRITABLE ? POLLOUT | POLLERR : 0);
+	sigio->urgent_waiter = (struct waiter){ .events = POLLPRI, .wake = sigurg_wake };
+	if (file->queue && S_ISSOCK(file->inode->mode))
+		waitq_add(file->queue, &sigio->urgent_waiter);
 	list_append(&file->hooks, &sigio->hook.node);
 	return sigio;
 }

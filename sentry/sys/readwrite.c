@@ -2,6 +2,7 @@
 #include "generated/calls/readwrite.h"
 
 #include "fs/transfer.h"
+#include "net/socket.h"
 
 #define KNOWN_FLAGS (RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | RWF_NOAPPEND)
 /* To preadv2 and pwritev2, this offset means the file's own. */
@@ -24,9 +25,21 @@ static inline int check_file(const struct file *file, enum direction direction, 
 	return file->mode & direction ? 0 : -EBADF;
 }
 
+/* How a socket's call ends depends on what it has moved so far, which file ops are not told. */
+static int64_t move_on_socket(struct socket *socket, enum direction direction, struct iter *iter, uint32_t flags)
+{
+	AUTO_MESSAGE message = { .data = iter, .flags = flags & RWF_NOWAIT ? MSG_DONTWAIT : 0 };
+	if (direction == WRITE)
+		return socket_send(socket, &message);
+	return iter->left ? socket_receive(socket, &message) : 0;
+}
+
 static inline int64_t move(struct file *file, enum direction direction, struct iter *iter, int64_t *offset,
 			   uint32_t flags)
 {
+	struct socket *socket = S_ISSOCK(file->inode->mode) ? socket_of(file) : NULL;
+	if (socket)
+		return move_on_socket(socket, direction, iter, flags);
 	return direction == READ ? file_read(file, iter, offset, flags) : file_write(file, iter, offset, flags);
 }
 
