@@ -3,6 +3,7 @@ libsentry_a_SOURCES += \
 	net/families.c \
 	net/message.c \
 	net/options.c \
+	net/proc.c \
 	net/socket.c \
 	net/unix/connect.c \
 	net/unix/flight.c \
