@@ -72,6 +72,7 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("self", .show = show_self),
 	PSEUDO_LINK("thread-self", .show = show_thread_self),
 	PSEUDO_LINK("mounts", .fixed = "self/mounts"),
+	PSEUDO_LINK("net", .fixed = "self/net"),
 	PSEUDO_FOLDER("sys", .children = proc_sys),
 	PSEUDO_FILE("cmdline", .fixed = "\n"),
 	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),

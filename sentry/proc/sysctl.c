@@ -4,6 +4,7 @@
 #include "fs/dev.h"
 #include "fs/pipe.h"
 #include "fs/tty.h"
+#include "net/proc.h"
 #include "platform/base/random.h"
 #include "sentry/mm/mm.h"
 #include "sentry/proc/proc.h"
@@ -113,6 +114,7 @@ static const struct pseudo_entry fs_entries[] = {
 const struct pseudo_entry proc_sys[] = {
 	PSEUDO_FOLDER("fs", .children = fs_entries),
 	PSEUDO_FOLDER("kernel", .children = kernel_entries),
+	PSEUDO_FOLDER("net", .children = proc_sys_net),
 	PSEUDO_FOLDER("vm", .children = vm_entries),
 	{ 0 },
 };
