@@ -3,30 +3,60 @@
 
 #include <sched.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "cli/flags.h"
+#include "platform/base/host.h"
 
 #define LEAST_MEMORY (8 * MIB)
 #define MOST_MEMORY (4 * KIB * GIB)
-#define DEFAULT_TASKS 2048
+#define MOST_OPEN_FILES (1 << 20)
+#define DEFAULT_TASKS 2048u
 #define MOST_TASKS (1 << 22)
 /* Each guest thread is two host tasks: one that runs its code, and one in the sentry. */
 #define HOST_TASKS_PER_TASK 2
 
-/* Linux's own defaults, whatever the caller's are. All the others are unlimited. */
+/* Linux's own defaults. The stack and open files follow the caller's, and all else is unlimited. */
 static const struct {
 	int resource;
 	struct limit limit;
 } resource_limits[] = {
-	{ RLIMIT_STACK, { 8 * MIB, RLIM_INFINITY } },
 	{ RLIMIT_CORE, { 0, RLIM_INFINITY } },
-	{ RLIMIT_NOFILE, { 65536, 1048576 } },
 	{ RLIMIT_MEMLOCK, { 8 * MIB, 8 * MIB } },
 	{ RLIMIT_SIGPENDING, { 65536, 65536 } },
 	{ RLIMIT_MSGQUEUE, { 819200, 819200 } },
 	{ RLIMIT_NICE, { 0, 0 } },
 	{ RLIMIT_RTPRIO, { 0, 0 } },
 };
+
+/* Inside a container these hold its own limit, under cgroups version 2 and 1. */
+static const char *const container_limits[] = { "/sys/fs/cgroup/memory.max",
+						"/sys/fs/cgroup/memory/memory.limit_in_bytes" };
+
+static struct limit callers_limit(int resource, uint64_t highest)
+{
+	struct rlimit host;
+	must(getrlimit(resource, &host), "find your resource limits");
+	return (struct limit){ min(host.rlim_cur, highest), min(host.rlim_max, highest) };
+}
+
+static uint64_t host_memory(void)
+{
+	struct sysinfo host;
+	must(sysinfo(&host), "find how much memory the host has");
+	uint64_t bytes = (uint64_t)host.totalram * host.mem_unit;
+	for (size_t i = 0; i < ARRAY_SIZE(container_limits); i++) {
+		AUTO_CLOSE int fd = open(container_limits[i], O_RDONLY | O_CLOEXEC);
+		char text[sizeof("18446744073709551615\n")] = "";
+		if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+			continue;
+		text[strcspn(text, "\n")] = '\0';
+		uint64_t lower;
+		if (parse_number(text, bytes, &lower))
+			bytes = lower;
+	}
+	return bytes;
+}
 
 static uint64_t size_of(const char *flag, const char *text)
 {
@@ -38,11 +68,8 @@ static uint64_t size_of(const char *flag, const char *text)
 
 static uint64_t memory_limit(const char *text)
 {
-	if (!text) {
-		struct sysinfo host;
-		must(sysinfo(&host), "find how much memory the host has");
-		return page_down((uint64_t)host.totalram * host.mem_unit / 2);
-	}
+	if (!text)
+		return page_down(min(host_memory() / 2, MOST_MEMORY));
 	uint64_t bytes = size_of("--memory", text);
 	if (bytes < LEAST_MEMORY || bytes > MOST_MEMORY)
 		die("--memory %s is out of range; give from 8m to 4t", text);
@@ -53,9 +80,8 @@ static uint32_t task_limit(const char *text)
 {
 	uint64_t count;
 	if (!text) {
-		struct rlimit host;
-		must(getrlimit(RLIMIT_NPROC, &host), "find your limit on processes");
-		return (uint32_t)max(min(host.rlim_max / 2 / HOST_TASKS_PER_TASK, (rlim_t)DEFAULT_TASKS), 1u);
+		uint64_t half_of_callers = callers_limit(RLIMIT_NPROC, RLIM_INFINITY).hard / 2;
+		return (uint32_t)max(min(half_of_callers / HOST_TASKS_PER_TASK, DEFAULT_TASKS), 1u);
 	}
 	if (!parse_number(text, MOST_TASKS, &count) || count == 0)
 		die("--pids %s is not a number from 1 to %d", text, MOST_TASKS);
@@ -79,4 +105,6 @@ void budget_apply(const struct budget_request *request, struct boot_settings *se
 		settings->limits[resource] = (struct limit){ RLIM_INFINITY, RLIM_INFINITY };
 	for (size_t i = 0; i < ARRAY_SIZE(resource_limits); i++)
 		settings->limits[resource_limits[i].resource] = resource_limits[i].limit;
+	settings->limits[RLIMIT_STACK] = callers_limit(RLIMIT_STACK, RLIM_INFINITY);
+	settings->limits[RLIMIT_NOFILE] = callers_limit(RLIMIT_NOFILE, MOST_OPEN_FILES);
 }

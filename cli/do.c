@@ -123,7 +123,8 @@ static void plan(char **command, struct boot_message *message)
 	options.view.rootfs = options.rootfs ? resolve_rootfs(options.rootfs) : NULL;
 	plan_user(message);
 	plan_environment(&message->envp);
-	view_build(&options.view, message);
+	if (!view_build(&options.view, message) && isatty(STDERR_FILENO))
+		say("the current folder is left out, since it is hidden or above home; --show . brings it in");
 	if (options.workdir) {
 		message->workdir = path_from(message->workdir, options.workdir);
 		message->settings.create_workdir = true;

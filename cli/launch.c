@@ -3,6 +3,7 @@
 #include "cli/launch.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -14,16 +15,21 @@
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 
+#define CHILD_STACK_BYTES (64 * KIB)
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffc
+
+/* Why a new process did not get as far as exec. */
+struct setback {
+	int error;
+	const char *action, *object; /* NULL if the host lacks the namespaces */
+};
+
+/* Until exec the new process shares this memory, and the cli is suspended. */
 struct launch {
 	struct boot_message *message;
 	int program, cli_pidfd;
 	int fds[BOOT_FD_COUNT];
-};
-
-/* What a new process writes on a pipe if it does not get as far as exec. Its strings are the cli's own. */
-struct setback {
-	int error;
-	const char *action, *object; /* NULL if the host lacks the namespaces */
+	struct setback setback;
 };
 
 int open_helper(const char *name)
@@ -69,6 +75,13 @@ static struct setback become_sentry(const struct launch *launch)
 	return (struct setback){ -err, "run", "kordon-sentry" };
 }
 
+static int child_main(void *argument)
+{
+	struct launch *launch = argument;
+	launch->setback = become_sentry(launch);
+	return EXIT_KORDON_FAILED;
+}
+
 int reap_child(int pid)
 {
 	int status = 0;
@@ -92,23 +105,17 @@ static int attempt(struct launch *launch, enum isolation isolation)
 	launch->message->settings.in_user_namespace = isolation == USER_NAMESPACES;
 	FILE *file = message_file(launch->message);
 	launch->fds[BOOT_FD_MESSAGE] = fileno(file);
-	int ends[2];
-	must(pipe2(ends, O_CLOEXEC), "create a pipe");
+	launch->setback = (struct setback){ 0 };
 
-	int pid = (int)host_call(clone, isolation_flags(isolation) | SIGCHLD);
-	if (pid == 0) {
-		int report = fcntl(ends[1], F_DUPFD_CLOEXEC, BOOT_FD_COUNT);
-		struct setback setback = become_sentry(launch);
-		write_all(report, &setback, sizeof(setback));
-		_exit(EXIT_KORDON_FAILED);
-	}
+	static _Alignas(max_align_t) char stack[CHILD_STACK_BYTES];
+	int pid = clone(child_main, stack + sizeof(stack),
+			isolation_flags(isolation) | CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+	const struct setback setback = pid < 0 ? (struct setback){ .error = errno } : launch->setback;
 	fclose(file);
-	close(ends[1]);
-	AUTO_CLOSE int report = ends[0];
-	struct setback setback;
-	if (pid < 0 || read(report, &setback, sizeof(setback)) != sizeof(setback))
+	if (!setback.error)
 		return pid;
-	reap_child(pid);
+	if (pid > 0)
+		reap_child(pid);
 	if (setback.action)
 		die("cannot %s %s: %s", setback.action, setback.object, strerror(setback.error));
 	return -setback.error;
@@ -117,13 +124,10 @@ static int attempt(struct launch *launch, enum isolation isolation)
 static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 {
 	bool is_root = geteuid() == 0, has_landlock = landlock_abi() > 0;
-	sandbox->isolation = is_root ? ROOT_NAMESPACES : USER_NAMESPACES;
-	sandbox->pid = attempt(launch, sandbox->isolation);
+	sandbox->pid = attempt(launch, is_root ? ROOT_NAMESPACES : USER_NAMESPACES);
 	/* In a user namespace root would lose other users' files, so for root it is the last resort. */
-	if (sandbox->pid < 0 && is_root && !has_landlock) {
-		sandbox->isolation = USER_NAMESPACES;
-		sandbox->pid = attempt(launch, sandbox->isolation);
-	}
+	if (sandbox->pid < 0 && is_root && !has_landlock)
+		sandbox->pid = attempt(launch, USER_NAMESPACES);
 	if (sandbox->pid > 0)
 		return;
 	if (!has_landlock)
@@ -131,11 +135,10 @@ static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 		    "sandbox; enable Landlock or user namespaces",
 		    strerror(-sandbox->pid));
 
-	sandbox->isolation = NO_NAMESPACES;
 	launch->message->settings.has_warden = boot_shares_a_tree(launch->message);
 	if (launch->message->settings.has_warden)
 		launch->fds[BOOT_FD_WARDEN] = warden_start(launch->message, launch->cli_pidfd, &sandbox->warden_pid);
-	sandbox->pid = attempt(launch, sandbox->isolation);
+	sandbox->pid = attempt(launch, NO_NAMESPACES);
 	if (sandbox->pid < 0)
 		die("cannot start the sentry: %s", strerror(-sandbox->pid));
 }
@@ -169,6 +172,12 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, int con
 void sandbox_signal(const struct sandbox *sandbox, int signo)
 {
 	host_call(kill, -sandbox->pid, signo);
+}
+
+bool orphans_are_reaped(void)
+{
+	struct stat status;
+	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE_INODE;
 }
 
 int sandbox_wait(const struct sandbox *sandbox)

@@ -7,7 +7,6 @@ struct sandbox {
 	int pid; /* the sentry's, and the id of a process group that holds all its stubs */
 	int control, log; /* neither blocks */
 	int warden_pid; /* or 0 */
-	enum isolation isolation;
 };
 
 /* Opens a program that is beside this one or in ../libexec/kordon. */
@@ -22,5 +21,8 @@ void sandbox_signal(const struct sandbox *sandbox, int signo);
 /* Waits until the sandbox's processes are gone, and returns the sentry's wait() status. */
 int sandbox_wait(const struct sandbox *sandbox);
 
-/* Waits for any one child, and returns its wait() status. */
+/* False in a container, whose first process may leave them as zombies. */
+bool orphans_are_reaped(void);
+
+/* Waits for one child, and returns its wait() status. */
 int reap_child(int pid);

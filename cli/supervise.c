@@ -11,6 +11,7 @@
 #include "cli/logger.h"
 #include "cli/terminal.h"
 #include "platform/base/host.h"
+#include "sentry/boot/landlock.h"
 
 #define HIGHEST_ERRNO 4095
 #define HIGHEST_WAIT_STATUS 0xffff
@@ -215,6 +216,15 @@ static void explain_silence(struct outcome *outcome, int status)
 		snprintf(text, REPORT_TEXT_SIZE, "the sentry failed with status %d; see its log", WEXITSTATUS(status));
 }
 
+static void log_walls(const struct boot_settings *settings)
+{
+	logger_printf("debug", "sentry %d: %s, Landlock ABI %d%s", sandbox.pid,
+		      settings->in_user_namespace    ? "user namespaces"
+		      : settings->in_mount_namespace ? "namespaces"
+						     : "no namespaces",
+		      landlock_abi(), settings->has_warden ? ", a warden" : "");
+}
+
 struct outcome supervise(int program, struct boot_message *message, nanos timeout)
 {
 	describe_streams(&message->settings);
@@ -222,16 +232,20 @@ struct outcome supervise(int program, struct boot_message *message, nanos timeou
 	int console = terminal_open(&message->settings);
 	sandbox = sandbox_launch(program, message, console);
 	host_close(console);
+	if (message->settings.debug)
+		log_walls(&message->settings);
 	terminal_claim();
 	let_go_of_streams(&message->settings);
 	if (timeout > 0)
 		start_timeout(timeout);
 
-	struct outcome outcome = { .isolation = sandbox.isolation };
+	struct outcome outcome = { 0 };
 	relay_until_over(signals, &outcome);
 	signal(SIGALRM, SIG_IGN);
 	sandbox_signal(&sandbox, SIGKILL);
-	int status = sandbox_wait(&sandbox);
+	/* The host takes a while to free a sandbox. That concerns the caller only if it held files of a shared tree. */
+	bool may_leave = outcome.ending == ENDED_ITSELF && !boot_shares_a_tree(message) && orphans_are_reaped();
+	int status = may_leave ? 0 : sandbox_wait(&sandbox);
 	terminal_close();
 	while (logger_relay(sandbox.log) > 0)
 		;

@@ -13,9 +13,8 @@ enum ending {
 struct outcome {
 	enum ending ending;
 	struct control_report report; /* checked, and with its text terminated, but the sentry's word */
-	enum isolation isolation;
 };
 
 /* Hands the standard streams to a sentry that runs `program`. `timeout` is 0 for none.
- * On return no guest code runs any more, and the terminal is as it was. */
+ * On return the sandbox has been killed, and the terminal is as it was. */
 struct outcome supervise(int program, struct boot_message *message, nanos timeout);

@@ -230,12 +230,12 @@ static void add_project(struct view *view)
 	view->message->workdir = path;
 	if (is_kernel_path(path))
 		return;
-	if (is_above_home(view, view->cwd) || is_kernel_path(view->cwd) || is_credential(view->cwd) ||
-	    is_unwanted(view, view->cwd)) {
+	struct boot_node node = tree_of(view, NODE_COW, path, view->cwd);
+	if (!examine_source(&node) || is_above_home(view, view->cwd) || is_kernel_path(view->cwd) ||
+	    is_credential(view->cwd) || is_unwanted(view, view->cwd)) {
 		add_folder(view, path, &view->request->guest);
 		return;
 	}
-	struct boot_node node = tree_of(view, NODE_COW, path, view->cwd);
 	node.is.is_project = true;
 	if (is_home(view, view->cwd) && !tree_around(view, path, view->volume_count))
 		view_hide_settings(view, path);
@@ -299,7 +299,7 @@ static const char *resolve_home(const char *home)
 	return path && strcmp(path, "/") != 0 ? path : NULL;
 }
 
-void view_build(const struct view_request *request, struct boot_message *message)
+bool view_build(const struct view_request *request, struct boot_message *message)
 {
 	struct view view = { request, message, .cwd = getcwd(NULL, 0), .home = resolve_home(request->caller.home) };
 	if (!view.cwd)
@@ -320,4 +320,5 @@ void view_build(const struct view_request *request, struct boot_message *message
 			add_shown(&view, request->rules.items[i] + 1);
 	view_add_rules(&view);
 	sort_nodes(message);
+	return strcmp(view.cwd, "/") == 0 || is_in_sight(&view, message->workdir);
 }

@@ -12,8 +12,8 @@ struct view_request {
 	struct user caller, guest;
 };
 
-/* Fills in the nodes, the rules and the working folder. */
-void view_build(const struct view_request *request, struct boot_message *message);
+/* Fills in the nodes, the rules and the working folder. False if the current folder is left out. */
+bool view_build(const struct view_request *request, struct boot_message *message);
 
 /* The rest is for the files that build a view. */
 

@@ -24,7 +24,7 @@ const char *covered_part(const struct boot_node *shared, const struct boot_node 
 	return on_host && in_guest && *on_host && strcmp(on_host, in_guest) == 0 ? on_host : NULL;
 }
 
-uint64_t isolation_flags(enum isolation isolation)
+int isolation_flags(enum isolation isolation)
 {
 	if (isolation == NO_NAMESPACES)
 		return 0;

@@ -15,7 +15,7 @@ enum isolation {
 const char *covered_part(const struct boot_node *shared, const struct boot_node *other);
 
 /* The CLONE_NEW* flags to create the process with. */
-uint64_t isolation_flags(enum isolation isolation);
+int isolation_flags(enum isolation isolation);
 
 /* Leaves the process in a read-only root that holds only the message's trees. Returns 0 or -errno.
  * If a tree's source is at fault, and not the host's support, `*culprit` is set to it. */

@@ -34,8 +34,12 @@ static struct tty *console;
 
 static _Noreturn void finish(const struct control_report *report)
 {
-	boot_report(report);
+	/* The cli kills the sandbox once it has the report, and the platform logs its figures as it shuts down. */
+	if (!log_debug_enabled)
+		boot_report(report);
 	platform_shutdown();
+	if (log_debug_enabled)
+		boot_report(report);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -124,7 +124,7 @@ class Log(support.KordonTest):
 
 class Limits(support.KordonTest):
     def test_memory(self):
-        hog = ("sh", "-c", "head -c 200M /dev/zero | tail -c 150M >/dev/null")
+        hog = ("sh", "-c", "dd if=/dev/zero of=/dev/null bs=100M count=1 iflag=fullblock status=none")
         self.assertNotEqual(self.kordon("do", "--memory", "64m", *hog).returncode, 0)
         self.do("--memory", "1GiB", *hog)
 

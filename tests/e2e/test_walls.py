@@ -5,7 +5,6 @@ import errno
 import fcntl
 import mmap
 import os
-import shutil
 import signal
 import socket
 import stat
@@ -54,7 +53,7 @@ class RogueTest(support.KordonTest):
         if self.ORDINARY:
             self.become_ordinary_user()
         self.require_walls()
-        shutil.copy(support.BUILD / "rogue-sentry", self.program.with_name("kordon-sentry"))
+        (self.install("rogue-sentry") / "rogue-sentry").replace(self.program.with_name("kordon-sentry"))
         self.flags = ["-v", f"{self.shared}:/rw", "-v", f"{self.scratch}/ro:/ro:ro", "-v", f"{self.single}:/single",
                       "-v", f"{self.shared}/covered:/rw/covered:ro"]
         self.before = [fingerprint(folder) for folder in self.guarded]
