@@ -5,8 +5,12 @@
 
 void boot_report(const struct control_report *report);
 _Noreturn PRINTF(1, 2) void boot_fail(const char *format, ...);
-/* Fails with "cannot ACTION: CAUSE" if `result` is an error. */
-void boot_check(int64_t result, const char *action);
+
+static inline void boot_check(int64_t result, const char *action)
+{
+	if (result < 0)
+		boot_fail("cannot %s: %s", action, strerrordesc_np((int)-result));
+}
 
 /* Reads the boot message, which then lasts as long as the process. */
 void boot_receive(struct boot_message *message);

@@ -24,12 +24,6 @@ void boot_fail(const char *format, ...)
 	_exit(EXIT_KORDON_FAILED);
 }
 
-void boot_check(int64_t result, const char *action)
-{
-	if (result < 0)
-		boot_fail("cannot %s: %s", action, strerrordesc_np((int)-result));
-}
-
 void boot_receive(struct boot_message *message)
 {
 	int64_t size = host_call(lseek, BOOT_FD_MESSAGE, 0, SEEK_END);

@@ -101,7 +101,7 @@ static void obey(const struct control_command *command)
 
 static void control_ready(UNUSED struct host_watch *watch, UNUSED uint32_t events)
 {
-	struct control_command command;
+	struct control_command command = { 0 };
 	int64_t length;
 	while ((length = host_call(read, BOOT_FD_CONTROL, &command, sizeof(command))) == sizeof(command))
 		obey(&command);

@@ -1,6 +1,8 @@
 """Kordon, built from a release or a git URL and installed outside the checkout, runs a program."""
 
+import itertools
 import os
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -47,9 +49,10 @@ class Install(unittest.TestCase):
 
     def check_that_it_runs(self):
         users = [{}, {"user": NOBODY, "group": NOBODY, "extra_groups": []}] if os.geteuid() == 0 else [{}]
-        for user in users:
-            with self.subTest(**user):
-                output = self.succeed(self.folder, "kordon", "do", "python3", "-c", "print(6*7)",
+        without = shutil.copy(BUILD / "without", self.folder)
+        for user, launcher in itertools.product(users, ([], [without, "namespaces"])):
+            with self.subTest(launcher=launcher, **user):
+                output = self.succeed(self.folder, *launcher, "kordon", "do", "python3", "-c", "print(6*7)",
                                       env={"PATH": f"{self.prefix}/bin:/usr/bin:/bin"}, **user)
                 self.assertEqual(output, "42\n")
 

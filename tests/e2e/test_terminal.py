@@ -19,6 +19,8 @@ from support import write
 # What a real terminal would answer. Its title is "injected".
 ANSWERS = {b"\x1b[5n": b"\x1b[0n", b"\x1b[6n": b"\x1b[1;1R", b"\x1b[21t": b"injected"}
 ANSWER_DELAY = 0.1
+# Prints "started" and waits, in one process: a shell may lose a signal that comes between two commands.
+WAITER = "tail -f banner"
 
 
 class TerminalTest(support.KordonTest):
@@ -27,6 +29,7 @@ class TerminalTest(support.KordonTest):
         self.master, self.slave = os.openpty()
         self.addCleanup(os.close, self.slave)
         self.resize(24, 80)
+        write(self.project / "banner", "started\n")
         self.unread = self.transcript = self.unanswered = b""
         self.env.update(TERM="xterm", PS1="host$ ", K=shlex.join(self.command("do")))
         self.host = subprocess.Popen(
@@ -109,17 +112,17 @@ class Interactive(TerminalTest):
 
     def test_ctrl_c_and_ctrl_z_reach_the_guests_job(self):
         self.guest_shell()
-        self.run_line("sh -c 'echo started; exec sleep 600'", "started\r\n")
+        self.run_line(WAITER, "started\r\n")
         self.type("\x1a")
         self.assertIn("Stopped", self.expect("guest$ "))
-        self.run_line("sh -c 'echo again; exec sleep 600'", "again\r\n")
+        self.run_line(WAITER, "started\r\n")
         self.type("\x03")
         self.expect("guest$ ")
         self.assertEqual(self.in_guest("echo $?"), "130\r\n")
 
     def test_ctrl_c_ends_a_plain_command(self):
-        for pipeline in ("", "set -o pipefail; exec 3>&1; "):
-            self.run_line(pipeline + "$K sh -c 'echo started >&2; sleep 600; echo no'" + (pipeline and " | cat"), "started")
+        for pipeline in ("", "| cat"):
+            self.run_line(f"$K sh -c '{WAITER}; echo no' {pipeline}", "started")
             self.type("\x03")
             self.assert_back_at_the_host(130)
 
@@ -160,7 +163,8 @@ class Interactive(TerminalTest):
         write(self.project / ".env")
         self.assertEqual(self.run_line("$K touch /tmp/scratch"), "")
         self.assertRegex(self.run_line("$K sh -c 'touch a b; test -e .env'"),
-                         r"\Akordon: discarded the changes to [ab] and 1 more \(-v .*\); hid /.*/\.env \(--show .*\r\n\Z")
+                         r"\Akordon: discarded the changes to [ab] and 1 more \(-v .*\); "
+                         r"hid /.*/\.env \(--show .*\r\n\Z")
         self.assertIn(r"\x1b[21t", self.run_line(r"$K touch $'\e[21t'"))
 
 

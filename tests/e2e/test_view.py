@@ -113,7 +113,8 @@ class HiddenList(ViewTest):
         self.assertEqual(self.visible(names, "--show", ".env", "--show", ".ssh/config"), [".env", ".ssh/config"])
 
     def test_show_brings_in_what_is_left_out_copy_on_write(self):
-        paths = [str(self.home / name) for name in self.make(self.home, ".ssh/id_rsa", "data/a", ".gitconfig", "data/.env")]
+        names = self.make(self.home, ".ssh/id_rsa", "data/a", ".gitconfig", "data/.env")
+        paths = [str(self.home / name) for name in names]
         flags = ("--show", "~/.ssh", "--show", "../data", "--show", paths[2])
         self.assertEqual(self.visible(paths, *flags), paths[:3])
         self.shell("echo >~/.gitconfig; rm ~/data/a", *flags)
@@ -128,8 +129,8 @@ class Toolchains(ViewTest):
         self.env["PATH"] = f"{self.home / folder}:{support.SYSTEM_PATH}"
 
     def test_toolchains_in_home_work_and_the_rest_stays_out(self):
-        private = [self.home / name for name in self.make(
-            self.home, ".cargo/credentials.toml", ".local/share/mail/inbox", ".local/state/log", ".bashrc", ".tools/notes")]
+        names = (".cargo/credentials.toml", ".local/share/mail/inbox", ".local/state/log", ".bashrc", ".tools/notes")
+        private = [write(self.home / name) for name in names]
         for folder, needs in ((".pyenv/shims", ".pyenv/versions/3/lib"), (".nvm/versions/node/v1/bin", ".nvm/alias/a"),
                               (".cargo/bin", ".rustup/settings.toml"), (".local/bin", ".local/lib/python3/x"),
                               (".venv/bin", ".venv/pyvenv.cfg"), (".tools/bin", ".tools/lib/x"), ("bin", "bin/data")):
@@ -183,8 +184,8 @@ class Rootfs(ViewTest):
 
     def test_the_guest_is_root_with_the_current_folder_at_work(self):
         before = set(self.root.rglob("*"))
-        self.assertEqual(self.shell("id -u; pwd; ls -A; stat -c %u file /etc; cat /etc/shadow; echo >/etc/new >/tmp/new",
-                                    "--rootfs", self.root), "0\n/work\nfile\n0\n0\nthe image's\n")
+        script = "id -u; pwd; ls -A; stat -c %u file /etc; cat /etc/shadow; echo >/etc/new >/tmp/new"
+        self.assertEqual(self.shell(script, "--rootfs", self.root), "0\n/work\nfile\n0\n0\nthe image's\n")
         self.assertEqual(set(self.root.rglob("*")), before)
 
     def test_users_come_from_the_image(self):
@@ -224,7 +225,8 @@ class Volumes(ViewTest):
         status = (self.data / "file").stat()
         self.assertEqual((status.st_mode & 0o777, status.st_mtime, status.st_nlink), (0o600, 86400, 2))
         self.assertEqual((self.data / "new").stat().st_mode & 0o777, 0o777)
-        self.assertEqual([(self.data / name).read_text() for name in ("soft", "new/moved")], ["filemore\n", "folder/inner"])
+        self.assertEqual([(self.data / name).read_text() for name in ("soft", "new/moved")],
+                         ["filemore\n", "folder/inner"])
 
     def test_ro_refuses_and_cow_forgets(self):
         self.assertIn("Read-only", self.kordon("do", "-v", f"{self.data}:/m:ro", "rm", "/m/file").stderr)

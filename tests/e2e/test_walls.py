@@ -216,7 +216,8 @@ class WardenActs(Acts):
             self.assert_refused(*requests(folder, name))
 
     def test_a_shared_file_gives_no_way_into_its_folder(self):
-        self.assert_refused(*(request(kind, "", "file", "", "new", "@/single") for kind in (UNLINK, RENAME, LINK, MKDIR)))
+        for kind in (UNLINK, RENAME, LINK, MKDIR):
+            self.assert_refused(request(kind, "", "file", "", "new", "@/single"))
         self.assertEqual(sorted(os.listdir(self.single.parent)), ["file", "single"])
 
     def test_the_warden_refuses_devices_fifos_and_damaged_requests(self):

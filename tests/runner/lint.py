@@ -11,7 +11,7 @@ from .report import Command, Outcome, Report, run
 
 # The analyser's default of 225,000 states for a function takes several times as long and finds little more.
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
-COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", "-I.", f"-I{BUILD}", *ANALYSER_BUDGET]
+COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", '-DPACKAGE_VERSION="0"', "-I.", f"-I{BUILD}", *ANALYSER_BUDGET]
 
 
 def check_files(report: Report, command: Command, files: list[Path]) -> None:

@@ -12,7 +12,7 @@ from .report import Report, run
 
 NOBODY = 65534
 # Not `all`: that starts a second make, which would race with the first for libsentry.a.
-PROGRAMS = ("all-am", "guest-tests")
+PROGRAMS = ("all-am", "guest-tests", "rogue-sentry", "without")
 
 
 def build(report: Report, name: str, folder: Path, flags: str, *targets: str) -> bool:
