@@ -49,6 +49,8 @@ include fs/filesystems.mk
 include fs/io.mk
 include fs/devices.mk
 include net/net.mk
+include net/inet.mk
+include net/tcp.mk
 include sentry/memory.mk
 include sentry/process.mk
 include sentry/signal.mk
