@@ -204,7 +204,7 @@ int do_command(UNUSED int argc, char **argv)
 
 	struct boot_message message = { 0 };
 	plan(command, &message);
-	logger_open(globals.log, strcmp(globals.log_format, "json") == 0);
+	logger_open(globals.log, strcmp(globals.log_format, "json") == 0, globals.debug || globals.strace);
 	if (globals.debug)
 		log_plan(&message);
 	struct outcome outcome = supervise(open_helper("kordon-sentry"), &message, timeout);

@@ -11,11 +11,14 @@
 #define LOG_FILE_MODE 0600
 
 static int output = STDERR_FILENO;
+static const char *prefix = "";
 static bool as_json, in_raw_mode, showed_lines;
 
-void logger_open(const char *file_name, bool json)
+void logger_open(const char *file_name, bool json, bool asked_for)
 {
 	as_json = json;
+	if (!file_name && !json && !asked_for)
+		prefix = "kordon: ";
 	if (file_name)
 		output = open(file_name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, LOG_FILE_MODE);
 	if (output < 0)
@@ -48,7 +51,7 @@ static void write_record(const char *level, const char *bytes, size_t length)
 {
 	char *text = printable(bytes, length);
 	char *record = as_json ? json_record(level, text) : NULL;
-	char *line = format_string("%s%s", record ?: text, in_raw_mode ? "\r\n" : "\n");
+	char *line = format_string("%s%s%s", prefix, record ?: text, in_raw_mode ? "\r\n" : "\n");
 	write_all(output, line, strlen(line));
 	free(line);
 	free(record);

@@ -3,8 +3,8 @@
 
 #include "cli/util.h"
 
-/* `file_name` is NULL for stderr. */
-void logger_open(const char *file_name, bool json);
+/* `file_name` is NULL for stderr. Lines that the user has not `asked_for` say whose they are. */
+void logger_open(const char *file_name, bool json, bool asked_for);
 /* While stderr is a terminal in raw mode, a line has to end with a carriage return too. */
 void logger_set_raw(bool raw);
 

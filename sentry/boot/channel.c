@@ -9,8 +9,9 @@
 
 void boot_report(const struct control_report *report)
 {
-	while (host_call(write, BOOT_FD_CONTROL, report, sizeof(*report)) == -EINTR)
-		;
+	struct pollfd room = { .fd = BOOT_FD_CONTROL, .events = POLLOUT };
+	while (host_call(write, BOOT_FD_CONTROL, report, sizeof(*report)) == -EAGAIN)
+		host_call(ppoll, &room, 1, NULL, NULL);
 }
 
 void boot_fail(const char *format, ...)

@@ -211,7 +211,7 @@ int main(void)
 	int *tree_fds = confine_to_trees(&message);
 
 	charge_set_limit(message.settings.memory_limit);
-	boot_check(memfile_init(), "create the memory file");
+	boot_check(memfile_init(), "create the memory file (under ulimit -v or -f, lower --memory)");
 	boot_check(events_init(), "create the event loop");
 	tasks_init();
 	boot_caller.cred = new_cred(0, 0, CAPS_ALL);

@@ -123,10 +123,15 @@ class Log(support.KordonTest):
             self.assertTrue(any(word in record["msg"] for record in records), word)
 
 
+class Filter(support.KordonTest):
+    def test_the_sentry_survives_what_its_libc_does_to_sort_a_long_list(self):
+        self.do("-u", "root", "python3", "-c", "import os; os.setgroups(range(5000, 0, -1))")
+
+
 class Limits(support.KordonTest):
     def test_memory(self):
         hog = ("sh", "-c", "dd if=/dev/zero of=/dev/null bs=100M count=1 iflag=fullblock status=none")
-        self.assertNotEqual(self.kordon("do", "--memory", "64m", *hog).returncode, 0)
+        self.assertIn(self.kordon("do", "--memory", "64m", *hog).returncode, (1, 128 + signal.SIGKILL))
         self.do("--memory", "1GiB", *hog)
 
     def test_pids(self):

@@ -262,7 +262,7 @@ class HostileReports(RogueTest):
 
     def test_its_text_stays_text(self):
         self.assert_fails(self.kordon("do", "report", 0, FAILED, 0, "a\x1b[6n\nb"), 125, r"a\x1b[6n\x0ab")
-        self.assertEqual(self.kordon("do", "write", 2, "a\x1b[6n\n", 6).stderr, "a\\x1b[6n\n")
+        self.assertEqual(self.kordon("do", "write", 2, "a\x1b[6n\n", 6).stderr, "kordon: a\\x1b[6n\n")
 
     def test_it_cannot_stay_on_after_reporting_the_end(self):
         self.assertEqual(self.kordon("do", "report", 0, ENDED, 0, "").returncode, 0)
