@@ -8,9 +8,6 @@
 #include "platform/base/alloc.h"
 #include "platform/base/tree.h"
 
-/* Each instance has one watch on an inode at most, so this bounds the work that one change causes. */
-#define MAX_INSTANCES 1024
-#define MAX_QUEUED_EVENTS 16384
 #define KEPT_BITS (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK)
 /* The events that come through an open file, and so still can after its name is gone. */
 #define FILE_EVENTS (IN_ACCESS | IN_MODIFY | IN_OPEN | IN_CLOSE)
@@ -82,7 +79,8 @@ static void report(const struct inotify_watch *watch, const struct notice *notic
 					  align_up(size, sizeof(head)) };
 	if (repeats_last(inotify, &head, notice->name))
 		return;
-	struct event *event = inotify->event_count < MAX_QUEUED_EVENTS ? kalloc(sizeof(*event) + head.name_size) : NULL;
+	struct event *event =
+		inotify->event_count < INOTIFY_MAX_EVENTS ? kalloc(sizeof(*event) + head.name_size) : NULL;
 	if (event) {
 		event->head = head;
 		memcpy(event + 1, notice->name ?: "", size);
@@ -228,7 +226,7 @@ bool file_is_inotify(const struct file *file)
 
 int inotify_new(uint32_t flags, struct file **out)
 {
-	if (instance_count >= MAX_INSTANCES)
+	if (instance_count >= INOTIFY_MAX_INSTANCES)
 		return -EMFILE;
 	struct inotify *inotify = kalloc(sizeof(*inotify));
 	struct file *file = inotify ? file_new_anonymous(0, "inotify", &inotify_ops, inotify, O_RDONLY | flags) : NULL;

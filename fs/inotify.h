@@ -3,6 +3,10 @@
 
 #include "fs/file.h"
 
+/* Each instance has one watch on an inode at most, so this bounds the work that one change causes. */
+#define INOTIFY_MAX_INSTANCES 1024
+#define INOTIFY_MAX_EVENTS 16384 /* queued in each */
+
 /* `flags` may hold O_NONBLOCK. */
 MUST_USE int inotify_new(uint32_t flags, struct file **out);
 bool file_is_inotify(const struct file *file);

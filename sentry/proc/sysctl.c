@@ -2,6 +2,7 @@
 #include <linux/limits.h>
 
 #include "fs/dev.h"
+#include "fs/inotify.h"
 #include "fs/pipe.h"
 #include "fs/tty.h"
 #include "net/proc.h"
@@ -56,6 +57,10 @@ PSEUDO_LINE(show_mappings_max, "%d", MM_MAX_MAPPINGS)
 PSEUDO_LINE(show_file_max, "%ld", INT64_MAX)
 PSEUDO_LINE(show_open_max, "%u", NR_OPEN_MAX)
 PSEUDO_LINE(show_pipe_max, "%lu", PIPE_MAX_SIZE)
+PSEUDO_LINE(show_inotify_events, "%d", INOTIFY_MAX_EVENTS)
+PSEUDO_LINE(show_inotify_instances, "%d", INOTIFY_MAX_INSTANCES)
+/* Only memory bounds them. */
+PSEUDO_LINE(show_inotify_watches, "%d", INT32_MAX)
 
 static const struct pseudo_entry random_entries[] = {
 	PSEUDO_FILE("boot_id", .show = show_boot_id),
@@ -103,12 +108,19 @@ static const struct pseudo_entry vm_entries[] = {
 	{ 0 },
 };
 
-static const struct pseudo_entry fs_entries[] = {
-	PSEUDO_FILE("file-max", .show = show_file_max),
-	PSEUDO_FILE("nr_open", .show = show_open_max),
-	PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
-	PSEUDO_FILE("suid_dumpable", .fixed = "0\n"),
+static const struct pseudo_entry inotify_entries[] = {
+	PSEUDO_FILE("max_queued_events", .show = show_inotify_events),
+	PSEUDO_FILE("max_user_instances", .show = show_inotify_instances),
+	PSEUDO_FILE("max_user_watches", .show = show_inotify_watches),
 	{ 0 },
+};
+
+static const struct pseudo_entry fs_entries[] = {
+	PSEUDO_FILE("file-max", .show = show_file_max),	  PSEUDO_FOLDER("inotify", .children = inotify_entries),
+	PSEUDO_FILE("nr_open", .show = show_open_max),	  PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
+	PSEUDO_FILE("protected_fifos", .fixed = "0\n"),	  PSEUDO_FILE("protected_hardlinks", .fixed = "1\n"),
+	PSEUDO_FILE("protected_regular", .fixed = "0\n"), PSEUDO_FILE("protected_symlinks", .fixed = "0\n"),
+	PSEUDO_FILE("suid_dumpable", .fixed = "0\n"),	  { 0 },
 };
 
 const struct pseudo_entry proc_sys[] = {
