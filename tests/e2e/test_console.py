@@ -60,6 +60,15 @@ class MorePtys(TerminalTest):
         self.type("this\r")
         self.expect("got this")
 
+    @needs("tmux")
+    def test_tmux(self):
+        self.run_line("$K tmux -f /dev/null new 'echo in $((6*7)); read a; echo got-$a; read a'", "in 42")
+        self.type("this\r")
+        self.expect("got-this")
+        self.type("\r")
+        self.expect("[exited]")
+        self.assert_back_at_the_host(0)
+
 
 if __name__ == "__main__":
     unittest.main()
