@@ -349,6 +349,13 @@ static int node_lookup(struct inode *inode, const char *name, struct inode **out
 	return 0;
 }
 
+int pseudo_subject_of(struct inode *inode, const struct pseudo_entry *entry, struct pseudo_subject *out)
+{
+	if (inode->ops->lookup != node_lookup || node_of(inode)->entry != entry)
+		return -EBADF;
+	return find_subject(node_of(inode), out) ? 0 : -ESRCH;
+}
+
 void pseudo_release(struct superblock *sb)
 {
 	kfree(sb);

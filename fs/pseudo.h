@@ -70,5 +70,8 @@ struct pseudo_entry {
 MUST_USE int pseudo_new(const struct superblock_ops *ops, const struct pseudo_entry *root, struct inode **out);
 void pseudo_release(struct superblock *sb);
 
+/* Finds the subject of an inode that was made from `entry`: -EBADF for any other, -ESRCH if it is gone. */
+MUST_USE int pseudo_subject_of(struct inode *inode, const struct pseudo_entry *entry, struct pseudo_subject *out);
+
 /* The number that a name spells in plain decimal, or -1. */
 int32_t pseudo_number(const char *name);

@@ -3,8 +3,13 @@
 
 #include "fs/inode.h"
 
+struct task;
+
 MUST_USE int procfs_new(struct inode **out);
 MUST_USE int sysfs_new(struct inode **out);
+
+/* The task of a folder /proc/PID, borrowed: -EBADF for any other inode, -ESRCH if it is gone. */
+MUST_USE int procfs_task_of(struct inode *folder, struct task **out);
 
 #define LOAD_AVERAGES 3
 #define LOAD_FRACTION_BITS 16

@@ -84,16 +84,15 @@ int proc_loadavg(UNUSED const struct pseudo_subject *subject, struct text *out)
 
 int proc_uptime(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
-	add_hundredths(out, (uint64_t)proc_ticks(uptime()), ' ');
-	add_hundredths(out, (uint64_t)proc_ticks(system_times().idle), '\n');
+	add_hundredths(out, (uint64_t)ticks_of(uptime()), ' ');
+	add_hundredths(out, (uint64_t)ticks_of(system_times().idle), '\n');
 	return 0;
 }
 
 /* All time counts as user time, and the processors have equal shares of it. */
 static void add_times(struct text *out, const struct times *times, unsigned shares)
 {
-	text_printf(out, " %ld 0 0 %ld 0 0 0 0 0 0\n", proc_ticks(times->busy / shares),
-		    proc_ticks(times->idle / shares));
+	text_printf(out, " %ld 0 0 %ld 0 0 0 0 0 0\n", ticks_of(times->busy / shares), ticks_of(times->idle / shares));
 }
 
 int proc_system_stat(UNUSED const struct pseudo_subject *subject, struct text *out)

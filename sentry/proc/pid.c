@@ -7,6 +7,7 @@
 #include "net/proc.h"
 #include "sentry/guest.h"
 #include "sentry/proc/proc.h"
+#include "sentry/pseudofs.h"
 
 int proc_add_path(struct text *out, const struct path *path)
 {
@@ -220,3 +221,12 @@ static const struct pseudo_entry process_folder =
 	PSEUDO_FOLDER("PID", .children = process_entries, .more_children = task_entries);
 /* As on Linux, a thread's id can be looked up here though it is not listed. */
 const struct pseudo_series proc_processes = { .entry = &process_folder, .next = next_process, .select = select_task };
+
+int procfs_task_of(struct inode *folder, struct task **out)
+{
+	struct pseudo_subject subject;
+	int err = pseudo_subject_of(folder, &process_folder, &subject);
+	if (err == 0)
+		*out = subject.object;
+	return err;
+}

@@ -6,11 +6,6 @@
 #include "sentry/system.h"
 #include "sentry/task.h"
 
-static inline int64_t proc_ticks(nanos time)
-{
-	return time / (SECOND / TICKS_PER_SECOND);
-}
-
 typedef int proc_show(const struct pseudo_subject *subject, struct text *out);
 
 /* pid.c */

@@ -55,10 +55,10 @@ static void add_time_fields(struct text *out, const struct task *task, const str
 	const struct usage *children = &process->children_usage;
 	int priority = task->scheduling.priority ? -1 - (int)task->scheduling.priority : task->nice + NICE_TO_PRIORITY;
 	nanos start = task == process->leader ? process->start_time : task->start_time;
-	text_printf(out, " %lu %lu 0 0 %ld 0 %ld 0", usage->faults, children->faults, proc_ticks(usage->cpu_time),
-		    proc_ticks(children->cpu_time));
+	text_printf(out, " %lu %lu 0 0 %ld 0 %ld 0", usage->faults, children->faults, ticks_of(usage->cpu_time),
+		    ticks_of(children->cpu_time));
 	text_printf(out, " %d %d %u 0 %ld", priority, task->nice, threads_of(process),
-		    proc_ticks(start - this_system.boot_time));
+		    ticks_of(start - this_system.boot_time));
 }
 
 static int add_stat(struct text *out, const struct pseudo_subject *subject, struct usage usage)

@@ -1,6 +1,7 @@
 /* The calls on pidfds. */
 #include "generated/calls/pidfd.h"
 
+#include "sentry/pseudofs.h"
 #include "sentry/task/pidfd.h"
 
 int64_t sys_pidfd_open(struct task *t, int32_t pid, uint32_t flags)
@@ -13,15 +14,15 @@ int64_t sys_pidfd_open(struct task *t, int32_t pid, uint32_t flags)
 	return pidfd_add(t, process, flags);
 }
 
-/* Borrowed: the table of ids holds it. */
-static int leader_of(struct task *t, uint32_t pidfd, uint32_t flags, struct task **out)
+/* Borrowed: the table of ids holds it. With `or_folder`, /proc/PID serves as a pidfd. */
+static int leader_of(struct task *t, uint32_t pidfd, uint32_t flags, bool or_folder, struct task **out)
 {
 	if (flags)
 		return -EINVAL;
 	AUTO(file) *file = fdtable_get(t->fds, pidfd);
 	const struct process *process = pidfd_process(file);
 	if (!process)
-		return -EBADF;
+		return file && or_folder ? procfs_task_of(file->inode, out) : -EBADF;
 	*out = process->leader;
 	return *out ? 0 : -ESRCH;
 }
@@ -29,7 +30,7 @@ static int leader_of(struct task *t, uint32_t pidfd, uint32_t flags, struct task
 int64_t sys_pidfd_send_signal(struct task *t, uint32_t pidfd, int32_t signo, gptr_siginfo info, uint32_t flags)
 {
 	struct task *target;
-	int err = leader_of(t, pidfd, flags, &target);
+	int err = leader_of(t, pidfd, flags, true, &target);
 	if (err < 0)
 		return err;
 	if (!info.addr)
@@ -44,7 +45,7 @@ int64_t sys_pidfd_send_signal(struct task *t, uint32_t pidfd, int32_t signo, gpt
 int64_t sys_pidfd_getfd(struct task *t, uint32_t pidfd, uint32_t fd, uint32_t flags)
 {
 	struct task *target;
-	int err = leader_of(t, pidfd, flags, &target);
+	int err = leader_of(t, pidfd, flags, false, &target);
 	if (err < 0)
 		return err;
 	if (!task_may_inspect(target))

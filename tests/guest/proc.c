@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -210,6 +211,16 @@ TEST(a_process_shows_each_state_and_then_vanishes)
 	wait_for(child);
 	CHECK_ERRNO(read(status, &byte, 1), ESRCH);
 	CHECK_ERRNO(access(format("/proc/%d", child), F_OK), ENOENT);
+}
+
+TEST(the_folder_of_a_process_serves_as_a_pidfd)
+{
+	pid_t child = start_sleeper();
+	int folder = OK(open(format("/proc/%d", child), O_RDONLY));
+	CHECK_ERRNO(syscall(SYS_pidfd_send_signal, OK(openat(folder, "task", O_RDONLY)), 0, NULL, 0), EBADF);
+	OK(syscall(SYS_pidfd_send_signal, folder, SIGTERM, NULL, 0));
+	CHECK_EQ(wait_for(child), 128 + SIGTERM);
+	CHECK_ERRNO(syscall(SYS_pidfd_send_signal, folder, 0, NULL, 0), ESRCH);
 }
 
 TEST(status_has_the_name_credentials_and_signals)
