@@ -58,12 +58,12 @@ static const struct fixed_node empty_nodes[] = {
 	{ "/var/lock", NODE_LINK, 0, "../run/lock" },
 };
 
-/* The deepest tree that `path` lies in, among the first `count` nodes. */
-static const struct boot_node *tree_around(const struct view *view, const char *path, uint32_t count)
+/* The deepest host tree or tmp file system that `path` lies in, among the first `count` nodes. */
+static const struct boot_node *mount_around(const struct view *view, const char *path, uint32_t count)
 {
 	const struct boot_node *found = NULL;
 	for (const struct boot_node *node = view->message->nodes; node < view->message->nodes + count; node++)
-		if (node_is_tree(node) && path_below(path, node->path) &&
+		if (node->is.kind <= NODE_TMP && path_below(path, node->path) &&
 		    (!found || path_below(node->path, found->path)))
 			found = node;
 	return found;
@@ -72,7 +72,7 @@ static const struct boot_node *tree_around(const struct view *view, const char *
 /* A volume replaces whatever Kordon would have put at or below its place. */
 static void add_default(struct view *view, struct boot_node node)
 {
-	if (!tree_around(view, node.path, view->volume_count))
+	if (!mount_around(view, node.path, view->volume_count))
 		APPEND(view->message->nodes, view->message->node_count) = node;
 }
 
@@ -124,7 +124,7 @@ static void add_volume(struct view *view, const char *spec)
 		die("-v %s: %s is neither a folder nor a regular file", spec, source);
 	if (strcmp(node.path, "/") == 0)
 		die("-v %s: DST cannot be /; use --rootfs for another root", spec);
-	const struct boot_node *other = tree_around(view, node.path, view->volume_count);
+	const struct boot_node *other = mount_around(view, node.path, view->volume_count);
 	if (other && strcmp(other->path, node.path) == 0)
 		die("-v %s: there is another volume at %s; give each its own place", spec, node.path);
 	APPEND(view->message->nodes, view->message->node_count) = node;
@@ -158,8 +158,8 @@ static bool is_home(const struct view *view, const char *path)
 
 static bool is_in_sight(const struct view *view, const char *path)
 {
-	const struct boot_node *tree = tree_around(view, path, view->message->node_count);
-	return tree && strcmp(tree->path, "/") != 0;
+	const struct boot_node *tree = mount_around(view, path, view->message->node_count);
+	return tree && node_is_tree(tree) && strcmp(tree->path, "/") != 0;
 }
 
 static void add_tree(struct view *view, const char *path, const char *source)
@@ -204,10 +204,17 @@ static void add_system_folder(struct view *view, const char *path)
 		add_tree(view, path, source);
 }
 
-static void add_folder(struct view *view, const char *path, const struct user *owner)
+/* `kind` is NODE_FOLDER or NODE_TMP. */
+static void add_folder(struct view *view, uint32_t kind, const char *path, const struct user *owner)
 {
-	struct node_settings is = { .kind = NODE_FOLDER, .mode = FOLDER_MODE, .uid = owner->uid, .gid = owner->gid };
+	struct node_settings is = { .kind = kind, .mode = FOLDER_MODE, .uid = owner->uid, .gid = owner->gid };
 	add_default(view, (struct boot_node){ is, path, NULL });
+}
+
+/* A home in /opt has to be covered. Those of system accounts, such as /usr/sbin, must not be. */
+static bool home_needs_cover(const struct view *view)
+{
+	return is_in_sight(view, view->home) && path_depth(view->home) > 1 && !path_below(view->home, "/usr");
 }
 
 /* If $HOME is reached through a symlink, so it is in the guest: the current folder has the real path. */
@@ -216,12 +223,13 @@ static void add_homes(struct view *view)
 	const struct user *caller = &view->request->caller, *guest = &view->request->guest;
 	if (view->home) {
 		const char *named = path_from("/", caller->home);
-		add_folder(view, view->home, caller->uid == 0 ? caller : guest);
+		add_folder(view, home_needs_cover(view) ? NODE_TMP : NODE_FOLDER, view->home,
+			   caller->uid == 0 ? caller : guest);
 		if (strcmp(named, view->home) != 0)
 			add_default(view, (struct boot_node){ { .kind = NODE_LINK }, named, view->home });
 	}
 	if (guest->home)
-		add_folder(view, path_from("/", guest->home), guest);
+		add_folder(view, NODE_FOLDER, path_from("/", guest->home), guest);
 }
 
 static void add_project(struct view *view)
@@ -233,11 +241,11 @@ static void add_project(struct view *view)
 	struct boot_node node = tree_of(view, NODE_COW, path, view->cwd);
 	if (!examine_source(&node) || is_above_home(view, view->cwd) || is_kernel_path(view->cwd) ||
 	    is_credential(view->cwd) || is_unwanted(view, view->cwd)) {
-		add_folder(view, path, &view->request->guest);
+		add_folder(view, NODE_FOLDER, path, &view->request->guest);
 		return;
 	}
 	node.is.is_project = true;
-	if (is_home(view, view->cwd) && !tree_around(view, path, view->volume_count))
+	if (is_home(view, view->cwd) && !mount_around(view, path, view->volume_count))
 		view_hide_settings(view, path);
 	add_default(view, node);
 }

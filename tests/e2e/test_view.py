@@ -63,6 +63,11 @@ class Defaults(ViewTest):
             self.assertEqual(self.visible([letter], cwd=folder), [])
             self.assertEqual(self.do("pwd", cwd=folder), f"{folder}\n")
 
+    @unittest.skipUnless(os.path.isdir("/etc/ssl/certs"), "needs a system folder to stand for home")
+    def test_a_home_inside_a_system_folder_is_empty_too(self):
+        self.env["HOME"] = "/etc/ssl"
+        self.assertEqual(self.shell("ls -A ~"), "")
+
     def test_a_home_behind_a_symlink_is_one_place(self):
         self.env["HOME"] = str(self.scratch / "link")
         (self.scratch / "link").symlink_to(self.home)
