@@ -41,3 +41,9 @@ generated/stub_image.h: generated/stub.elf embed-image$(EXEEXT)
 	$(AM_V_GEN)./embed-image$(EXEEXT) stub generated/stub.elf >$@.tmp && mv $@.tmp $@
 
 BUILT_SOURCES += generated/stub_image.h
+
+check_PROGRAMS += rogue-guest
+rogue_guest_SOURCES = tests/guest/main.c tests/walls/rogue_guest.c
+rogue_guest_LDFLAGS = -pthread
+
+unit_tests_SOURCES += tests/unit/base.c

@@ -19,3 +19,4 @@ libsentry_a_SOURCES += \
 	sentry/sys/memory.c
 
 guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c
+unit_tests_SOURCES += tests/unit/patch.c
