@@ -42,6 +42,10 @@ struct abi_siginfo {
 			int64_t band;
 			int32_t fd;
 		} poll;
+		struct {
+			uint64_t addr;
+			uint32_t number, architecture;
+		} call;
 		uint8_t bytes[112];
 	};
 };
@@ -100,6 +104,7 @@ void signal_kernel_process(struct process *process, int signo);
 void signal_kernel_group(struct process_group *group, int signo);
 /* For a fault of the current task: it cannot be blocked or ignored. `stop` has the details. */
 void signal_force(struct task *task, const struct stop *stop);
+void signal_force_info(struct task *task, const struct abi_siginfo *info);
 
 /* Whether the current task may signal `target`, by the rules of kill(). */
 bool signal_permitted(const struct task *target, int signo);

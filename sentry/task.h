@@ -9,6 +9,7 @@
 #include "platform/base/caller.h"
 #include "platform/platform.h"
 #include "sentry/futex.h"
+#include "sentry/seccomp.h"
 #include "sentry/signal.h"
 #include "sentry/timers.h"
 
@@ -86,6 +87,7 @@ struct process {
 
 	struct process_signals signals;
 	struct process_timers timers;
+	struct list semaphore_undos;
 };
 
 /* How to carry on with a call that gave ERESTART_RESTARTBLOCK: restart_syscall runs it again with
@@ -122,6 +124,7 @@ struct task {
 	uint32_t personality;
 	int parent_death_signal;
 	bool no_new_privs;
+	struct task_seccomp seccomp;
 	struct usage usage; /* complete only after exit: see task_usage() */
 	nanos start_time;
 

@@ -159,7 +159,8 @@ int proc_status(const struct pseudo_subject *subject, struct text *out)
 		add_memory_use(out, task->mm);
 	text_printf(out, "Threads:\t%u\n", threads_of(task->process));
 	add_masks(out, task);
-	text_printf(out, "NoNewPrivs:\t%d\nSeccomp:\t0\nCpus_allowed:\t", task->no_new_privs);
+	text_printf(out, "NoNewPrivs:\t%d\nSeccomp:\t%u\nSeccomp_filters:\t%u\nCpus_allowed:\t", task->no_new_privs,
+		    task->seccomp.mode, seccomp_filter_count(task));
 	proc_add_cpu_mask(out, &task->scheduling.affinity);
 	text_puts(out, "Cpus_allowed_list:\t");
 	proc_add_cpu_list(out, &task->scheduling.affinity);

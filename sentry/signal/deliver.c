@@ -5,7 +5,7 @@
 
 #define SYSCALL_INSTRUCTION_BYTES 2
 
-static void force(struct task *task, const struct abi_siginfo *info)
+void signal_force_info(struct task *task, const struct abi_siginfo *info)
 {
 	uint64_t blocked = context_sigmask(task->context), bit = SIGNAL_BIT(info->signo);
 	/* Running on would only fault again. */
@@ -23,12 +23,12 @@ void signal_force(struct task *task, const struct stop *stop)
 	if (stop->kind == STOP_PAGE_FAULT)
 		task->signals.last_fault.addr = stop->addr;
 	int signo = signal_valid(stop->signo) ? stop->signo : SIGSEGV;
-	force(task, &(struct abi_siginfo){ .signo = signo, .code = stop->code, .fault.addr = stop->addr });
+	signal_force_info(task, &(struct abi_siginfo){ .signo = signo, .code = stop->code, .fault.addr = stop->addr });
 }
 
 void signal_force_bad_frame(struct task *task)
 {
-	force(task, &(struct abi_siginfo){ .signo = SIGSEGV, .code = SI_KERNEL });
+	signal_force_info(task, &(struct abi_siginfo){ .signo = SIGSEGV, .code = SI_KERNEL });
 }
 
 /* Turns the result of an interrupted call into a restart or EINTR. `action` is the handler that is

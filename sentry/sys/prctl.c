@@ -3,7 +3,9 @@
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
+#include <linux/seccomp.h>
 
+#include "generated/calls/seccomp.h"
 #include "sentry/sys/capabilities.h"
 #include "sentry/task/life.h"
 
@@ -66,6 +68,8 @@ static int64_t get_setting(struct task *t, int32_t option, const uint64_t args[4
 		return put_int(t, args[0], t->process->subreaper);
 	case PR_GET_NO_NEW_PRIVS:
 		return unused_from(args, 0) ? t->no_new_privs : -EINVAL;
+	case PR_GET_SECCOMP:
+		return t->seccomp.mode;
 	case PR_GET_THP_DISABLE:
 		return unused_from(args, 0) ? t->process->huge_pages_disabled : -EINVAL;
 	case PR_GET_TID_ADDRESS:
@@ -108,6 +112,10 @@ int64_t sys_prctl(struct task *t, int32_t option, uint64_t first, uint64_t secon
 			return -EINVAL;
 		t->no_new_privs = true;
 		return 0;
+	case PR_SET_SECCOMP:
+		if (first == SECCOMP_MODE_STRICT)
+			return seccomp_set_strict(t);
+		return first == SECCOMP_MODE_FILTER ? sys_seccomp(t, SECCOMP_SET_MODE_FILTER, 0, second) : -EINVAL;
 	case PR_SET_THP_DISABLE:
 		if (!unused_from(args, 1))
 			return -EINVAL;

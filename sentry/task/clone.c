@@ -87,7 +87,6 @@ static int copy_files(struct task *child, struct task *parent, uint64_t flags)
 static void inherit_task_settings(struct task *child, const struct task *parent)
 {
 	memcpy(child->name, parent->name, sizeof(child->name));
-	child->no_new_privs = parent->no_new_privs;
 	child->personality = parent->personality;
 	child->nice = parent->nice;
 
@@ -171,6 +170,7 @@ static void store_tid(struct task *in, uint64_t addr, int32_t tid)
 
 static void publish_child(struct task *child, struct task *parent, const struct clone_request *request)
 {
+	seccomp_inherit(child, parent); /* so late that it cannot miss a filter for all threads */
 	task_publish(child);
 	if (request->flags & CLONE_THREAD)
 		child->caller.interrupted = parent->caller.interrupted; /* it must join a stop that has begun */

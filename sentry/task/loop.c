@@ -25,6 +25,8 @@ int64_t sys_restart_syscall(struct task *t)
 static inline bool serve_call(struct task *t)
 {
 	uint32_t number = (uint32_t)t->regs.rax; /* Linux ignores the upper half */
+	if (unlikely(t->seccomp.mode) && !seccomp_permits(t, number))
+		return false;
 	t->call = number;
 	int64_t result = syscall_dispatch(t, number);
 	t->regs.rax = (uint64_t)result;
@@ -46,7 +48,9 @@ static bool emulate_vsyscall(struct task *t)
 		return false;
 	if (get_u64(t, (gptr_u64){ t->regs.rsp }, &return_address) < 0)
 		return false;
-	int64_t result = syscall_dispatch(t, vsyscall_numbers[offset / VSYSCALL_SPACING]);
+	uint32_t number = vsyscall_numbers[offset / VSYSCALL_SPACING];
+	int64_t result =
+		!t->seccomp.mode || seccomp_permits(t, number) ? syscall_dispatch(t, number) : (int64_t)t->regs.rax;
 	if (result == -EFAULT)
 		return false;
 	t->regs.rax = (uint64_t)result;

@@ -42,6 +42,7 @@ void task_unref(struct task *task)
 {
 	if (!task || !ref_put(&task->ref))
 		return;
+	seccomp_release(task);
 	cred_unref(task->caller.cred);
 	process_unref(task->process);
 	kfree(task);
@@ -95,7 +96,7 @@ void task_update_answers(struct task *task)
 		.euid = cred->euid,
 		.gid = cred->gid,
 		.egid = cred->egid,
-		.disabled = strace_enabled,
+		.disabled = strace_enabled || task->seccomp.mode,
 	};
 	context_set_answers(task->context, &answers);
 }

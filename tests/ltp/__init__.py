@@ -1,0 +1,1 @@
+"""Runs programs of the Linux Test Project, each in a sandbox of its own."""
