@@ -26,6 +26,10 @@ MUST_USE int space_new(struct space **out);
 /* No context may be left in it. Blocks until guest code cannot reach its memory. */
 void space_free(struct space *space);
 
+/* Readies a space with no context for another process, keeping its mappings. Blocks until no guest
+ * code runs in it. If that cannot be shown, the space can only be freed. */
+MUST_USE bool space_park(struct space *space);
+
 /* `fd` must stay open until the change is committed. `populate` asks for page tables now. */
 void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate);
 void space_unmap(struct space *space, uint64_t addr, uint64_t length);

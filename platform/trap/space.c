@@ -180,18 +180,27 @@ static bool park_threads(struct space *space)
 	return true;
 }
 
-void space_free(struct space *space)
+bool space_park(struct space *space)
 {
-	bool keep = pool_count < POOL_MAX && space->slots_used <= POOLED_THREADS_MAX;
-	if (keep)
-		space_unmap(space, 0, GUEST_TOP);
-	if (!keep || space_commit(space) < 0 || !UNLOCKED(park_threads(space))) {
-		space_destroy(space);
-		return;
+	if (space->dead || space->slots_used > POOLED_THREADS_MAX || !UNLOCKED(park_threads(space))) {
+		space->unfit = true;
+		return false;
 	}
 	list_for_each(&space->threads, struct thread, thread, node) {
 		reset_slot(thread);
 		thread->inherited = true;
+	}
+	return true;
+}
+
+void space_free(struct space *space)
+{
+	bool keep = !space->unfit && pool_count < POOL_MAX && space->slots_used <= POOLED_THREADS_MAX;
+	if (keep)
+		space_unmap(space, 0, GUEST_TOP);
+	if (!keep || space_commit(space) < 0 || !space_park(space)) {
+		space_destroy(space);
+		return;
 	}
 	list_prepend(&pool, &space->pool_node);
 	pool_count++;

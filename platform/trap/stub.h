@@ -24,6 +24,7 @@ struct space {
 	struct list threads, idle_threads;
 	uint32_t slots_used;
 	bool dead;
+	bool unfit; /* for another process */
 
 	uint32_t queued; /* ring ops ever */
 	struct mutex mapper_lock; /* never held while waiting for the kernel lock */

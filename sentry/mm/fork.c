@@ -6,8 +6,6 @@
 
 #define COPY_ALL_MAX 1024 /* frames in the whole space */
 #define COPY_ONE_MAX PAGES(64) /* the size of a mapping */
-/* The child's mappings go out with its first batch, up to so many changes. */
-#define FIRST_BATCH_MAX 200
 
 static int copy_frames(struct mm *child, pte_t *to, frame_t from, uint32_t *count)
 {
@@ -79,15 +77,13 @@ static int inherit(struct mm *child, struct vma *vma)
 		return -ENOMEM;
 	if (!vma_is_anonymous(copy) && !(copy->prot & PROT_WRITE))
 		vma_mark_fresh(copy);
-	else if (child->queued < FIRST_BATCH_MAX && (vma_length(copy) <= 2 * LEAF_BYTES))
-		shadow_present(copy, vma_start(copy), copy->end, false);
 	return 0;
 }
 
 int mm_fork(struct mm *parent, struct mm **out)
 {
 	AUTO(mm) *child = NULL;
-	int err = mm_create(&parent->image, &child);
+	int err = mm_create(&parent->image, true, &child);
 	if (err < 0)
 		return err;
 	child->brk = parent->brk;

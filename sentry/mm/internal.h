@@ -47,6 +47,7 @@ struct vma {
 	struct pageset *pages;
 	struct hostfile *host;
 	const char *label;
+	bool innate; /* the space had it when it first ran */
 	struct mm *mm;
 	struct pageset_user user;
 	struct list fresh_node;
@@ -62,9 +63,13 @@ struct retired {
 
 struct mm {
 	struct ref ref;
-	struct list node; /* on the list of those that want a commit, or of those that have died */
+	struct list node; /* on the list of those that want a commit, of the dead, or of husks */
 	struct space *space;
 	uint32_t users;
+	/* Until a context enters, the platform hears nothing: it may still have a husk's mappings. */
+	bool unborn;
+	struct mm *husk;
+	uint64_t kind; /* a hint: spaces of one kind start alike */
 	struct mm_image image;
 	uint64_t brk;
 
@@ -118,8 +123,8 @@ struct vma *vma_from(const struct mm *mm, uint64_t addr);
 struct vma *vma_at(const struct mm *mm, uint64_t addr);
 struct vma *vma_next(const struct vma *vma);
 struct vma *vma_prev(const struct vma *vma);
-#define for_each_vma(mm, vma, start, stop) \
-	for (struct vma *vma = vma_from(mm, start); (vma) && vma_start(vma) < (stop); (vma) = vma_next(vma))
+#define for_each_vma(mm, item, start, stop) \
+	for (struct vma *item = vma_from(mm, start); (item) && vma_start(item) < (stop); (item) = vma_next(item))
 
 /* A mapping like `model`, with references of its own, for vma_insert() or vma_free(). */
 MUST_USE struct vma *vma_new(struct mm *mm, const struct vma *model, uint64_t start, uint64_t end, uint64_t offset);
@@ -164,12 +169,17 @@ uint64_t ptes_count_frames(struct mm *mm, uint64_t start, uint64_t end);
 
 /* shadow.c: keeps the platform's mappings in step with the page table. */
 
+/* The PTE_PLATFORM flags that an entry should have. */
+pte_t shadow_wanted(const struct vma *vma, pte_t pte);
 /* Maps whatever the range has. With `reprotect`, the mapping's protection has changed. */
 void shadow_present(struct vma *vma, uint64_t start, uint64_t end, bool reprotect);
 /* Unmaps the range and keeps its frames. */
 void shadow_withdraw(struct mm *mm, uint64_t start, uint64_t end);
 /* Unmaps the range and retires its frames. */
 void shadow_discard(struct mm *mm, uint64_t start, uint64_t end);
+/* The two halves of that, for entries that are not the space's own. The second returns how many frames. */
+void shadow_unmap(struct mm *mm, uint64_t start, uint64_t end);
+uint32_t shadow_retire_span(struct mm *mm, const struct pte_span *span);
 /* Each takes a reference. Queue the change that takes the thing from the guest first. */
 void retire_frames(struct mm *mm, frame_t first, uint32_t count);
 void retire_hostfile(struct mm *mm, struct hostfile *host);
@@ -177,6 +187,8 @@ void retire_hostfile(struct mm *mm, struct hostfile *host);
 void retired_release_all(struct mm *mm);
 /* Commits what the guest must see. Blocks if there is any. */
 void mm_sync(struct mm *mm);
+/* Its own changes only: the first blocks, and the second keeps the kernel lock. */
+void shadow_commit(struct mm *mm);
 void shadow_commit_now(struct mm *mm);
 /* For changes to a space whose own tasks may never stop: the current task will commit them. */
 void shadow_commit_soon(struct mm *mm);
@@ -192,6 +204,12 @@ MUST_USE int populate_around(struct vma *vma, uint64_t addr, uint64_t end, bool 
 void populate_fresh(struct mm *mm);
 void vma_mark_fresh(struct vma *vma);
 uint64_t memory_headroom(void);
+
+/* Whether memory should not be spent on speed. */
+static inline bool memory_is_tight(void)
+{
+	return memory_headroom() < charge_limit() / 2;
+}
 
 /* text.c */
 
@@ -223,9 +241,19 @@ uint64_t mm_set_brk(struct mm *mm, uint64_t brk);
 MUST_USE int mm_advise(struct mm *mm, uint64_t start, uint64_t end, int advice);
 MUST_USE int mm_lock(struct mm *mm, uint64_t start, uint64_t end, bool lock, bool fill_now);
 
+/* husk.c */
+
+/* Keeps a dead space if that seems worth it. Blocks. */
+MUST_USE bool husk_keep(struct mm *mm);
+/* Each gives NULL if there is none to be had. */
+struct mm *husk_take(uint64_t kind);
+struct mm *husk_take_oldest(void);
+/* Takes over the mappings that fit, for a space that has none yet, and empties the husk's page table. */
+void husk_adopt(struct mm *mm, struct mm *husk);
+
 /* mm.c */
 
 /* An empty space with the same program as `image`. Blocks. */
-MUST_USE int mm_create(const struct mm_image *image, struct mm **out);
-/* Frees the spaces that have died. Blocks; returns whether there were any. */
+MUST_USE int mm_create(const struct mm_image *image, bool forked, struct mm **out);
+/* Frees the spaces that have died, and husks. Blocks; returns whether there were any. */
 bool mm_collect(void);

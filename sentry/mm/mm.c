@@ -10,6 +10,8 @@
 #define MMAP_SPREAD (512 * GIB)
 #define PIE_SPREAD (1024 * GIB)
 #define BRK_SPREAD (32 * MIB)
+/* A new space's mappings go out with its first batch, up to so many changes. */
+#define FIRST_BATCH_MAX 200
 
 /* Taking a space from the guest takes a while, so a worker does it off the dying task's path. */
 static struct list dead;
@@ -33,7 +35,7 @@ const struct mm_layout *mm_layout(void)
 	return &layout;
 }
 
-int mm_create(const struct mm_image *image, struct mm **out)
+int mm_create(const struct mm_image *image, bool forked, struct mm **out)
 {
 	struct mm *mm = kalloc(sizeof(*mm));
 	if (!mm)
@@ -47,7 +49,13 @@ int mm_create(const struct mm_image *image, struct mm **out)
 	mm->image = *image;
 	file_ref(mm->image.exe);
 	mm->search_from = mm_layout()->mmap_top;
-	err = space_new(&mm->space);
+	mm->unborn = true;
+	mm->kind = (uint64_t)image->exe->inode | forked;
+	mm->husk = husk_take(mm->kind);
+	if (mm->husk)
+		mm->space = TAKE(mm->husk->space);
+	else
+		err = space_new(&mm->space);
 	if (err < 0) {
 		mm_unref(mm);
 		return err;
@@ -58,45 +66,59 @@ int mm_create(const struct mm_image *image, struct mm **out)
 
 int mm_new(struct file *exe, struct mm **out)
 {
-	return mm_create(&(struct mm_image){ .exe = exe }, out);
+	return mm_create(&(struct mm_image){ .exe = exe }, false, out);
+}
+
+/* For a space that the platform no longer has. */
+static void free_tables(struct mm *mm)
+{
+	if (!mm)
+		return;
+	mm->unborn = mm->never_patch = true;
+	mm->committed = mm->queued;
+	retired_release_all(mm);
+	remove_range(mm, 0, GUEST_TOP);
+	kfree(mm);
 }
 
 static void destroy(struct mm *mm)
 {
 	if (mm->space)
 		space_free(mm->space);
-	/* The platform has nothing left to unmap. */
-	mm->committed = mm->queued;
-	retired_release_all(mm);
-	for_each_pte_span(mm, span, 0, GUEST_TOP)
-		for (uint32_t i = 0; i < span.count; i++)
-			span.ptes[i] &= ~PTE_PLATFORM;
-	remove_range(mm, 0, GUEST_TOP);
-	kfree(mm);
+	free_tables(mm->husk);
+	free_tables(mm);
+}
+
+static void bury(struct mm *mm)
+{
+	being_freed++;
+	if (!husk_keep(mm))
+		destroy(mm);
+	for (struct mm *husk; memory_is_tight() && (husk = husk_take_oldest());)
+		destroy(husk);
+	being_freed--;
+	waitq_wake(&freed, WAIT_ANY);
 }
 
 static void free_dead(void *unused UNUSED)
 {
 	for (struct mm *mm; (mm = list_first(&dead, struct mm, node));) {
 		list_remove(&mm->node);
-		being_freed++;
-		destroy(mm);
-		being_freed--;
-		waitq_wake(&freed, WAIT_ANY);
+		bury(mm);
 	}
 }
 
 bool mm_collect(void)
 {
-	if (!list_empty(&dead)) {
-		free_dead(NULL);
-		return true;
-	}
+	uint64_t before = charge_used();
+	bool any = !list_empty(&dead) || being_freed;
+	free_dead(NULL);
+	for (struct mm *husk; (husk = husk_take_oldest());)
+		destroy(husk);
 	if (being_freed) {
 		UNUSED int err = waitq_wait(&freed, WAIT_ANY, FOREVER);
-		return true;
 	}
-	return false;
+	return any || charge_used() < before;
 }
 
 struct mm *mm_ref(struct mm *mm)
@@ -128,11 +150,27 @@ struct mm_image *mm_image(struct mm *mm)
 	return &mm->image;
 }
 
+static void give_birth(struct mm *mm)
+{
+	populate_fresh(mm);
+	shadow_withdraw(mm, 0, GUEST_TOP);
+	mm->unborn = false;
+	if (mm->husk)
+		husk_adopt(mm, mm->husk);
+	free_tables(TAKE(mm->husk));
+	for_each_vma(mm, vma, 0, GUEST_TOP) {
+		vma->innate = true;
+		if (mm->queued < FIRST_BATCH_MAX && (vma->host || vma_length(vma) <= 2 * LEAF_BYTES))
+			shadow_present(vma, vma_start(vma), vma->end, false);
+	}
+}
+
 void mm_enter(struct mm *mm, struct context *context)
 {
 	mm->users++;
 	context_set_space(context, mm->space);
-	populate_fresh(mm);
+	if (mm->unborn)
+		give_birth(mm);
 }
 
 void mm_leave(struct mm *mm, struct context *context)

@@ -39,6 +39,12 @@ static void commit(struct mm *mm, int (*commit_space)(struct space *space))
 	release_retired(mm, retired);
 }
 
+void shadow_commit(struct mm *mm)
+{
+	if (mm->queued != mm->committed)
+		commit(mm, space_commit);
+}
+
 void shadow_commit_now(struct mm *mm)
 {
 	if (mm->queued != mm->committed)
@@ -73,7 +79,7 @@ void retire_hostfile(struct mm *mm, struct hostfile *host)
 static void send_change(struct mm *mm, const struct change *change)
 {
 	uint64_t length = change->end - change->start;
-	if (length == 0)
+	if (length == 0 || mm->unborn)
 		return;
 	/* The host maps neighbours along with a page that is read, but not with one that is written. */
 	bool populate = change->fd == memfile_fd && (change->prot & PROT_WRITE);
@@ -95,7 +101,7 @@ static void add_change(struct mm *mm, struct change *last, const struct change *
 	*last = *next;
 }
 
-static pte_t wanted_flags(const struct vma *vma, pte_t pte)
+pte_t shadow_wanted(const struct vma *vma, pte_t pte)
 {
 	bool has_frame = (pte & PTE_FRAME) != 0;
 	if (!has_frame && !vma->host)
@@ -124,7 +130,7 @@ void shadow_present(struct vma *vma, uint64_t start, uint64_t end, bool reprotec
 	}
 	for_each_pte_span(vma->mm, span, start, end) {
 		for (uint32_t i = 0, count; i < span.count; i += count) {
-			pte_t pte = span.ptes[i], wanted = wanted_flags(vma, pte);
+			pte_t pte = span.ptes[i], wanted = shadow_wanted(vma, pte);
 			count = pte_run(&span.ptes[i], span.count - i);
 			if (!wanted || (wanted == (pte & PTE_PLATFORM) && !reprotect))
 				continue;
@@ -137,6 +143,12 @@ void shadow_present(struct vma *vma, uint64_t start, uint64_t end, bool reprotec
 	send_change(vma->mm, &last);
 }
 
+void shadow_unmap(struct mm *mm, uint64_t start, uint64_t end)
+{
+	space_unmap(mm->space, start, end - start);
+	mm->queued++;
+}
+
 void shadow_withdraw(struct mm *mm, uint64_t start, uint64_t end)
 {
 	pte_t seen = 0;
@@ -146,25 +158,29 @@ void shadow_withdraw(struct mm *mm, uint64_t start, uint64_t end)
 			span.ptes[i] &= ~PTE_PLATFORM;
 		}
 	}
-	if (seen & PTE_MAPPED) {
-		space_unmap(mm->space, start, end - start);
-		mm->queued++;
+	if ((seen & PTE_MAPPED) && !mm->unborn)
+		shadow_unmap(mm, start, end);
+}
+
+uint32_t shadow_retire_span(struct mm *mm, const struct pte_span *span)
+{
+	uint32_t frames = 0;
+	for (uint32_t i = 0, count; i < span->count; i += count) {
+		count = pte_run(&span->ptes[i], span->count - i);
+		if (span->ptes[i] & PTE_FRAME) {
+			retire_frames(mm, span->ptes[i] & PTE_FRAME, count);
+			frames += count;
+		}
 	}
+	memset(span->ptes, 0, span->count * sizeof(pte_t));
+	return frames;
 }
 
 void shadow_discard(struct mm *mm, uint64_t start, uint64_t end)
 {
 	shadow_withdraw(mm, start, end);
-	for_each_pte_span(mm, span, start, end) {
-		for (uint32_t i = 0, count; i < span.count; i += count) {
-			count = pte_run(&span.ptes[i], span.count - i);
-			if (span.ptes[i] & PTE_FRAME) {
-				retire_frames(mm, span.ptes[i] & PTE_FRAME, count);
-				mm->frames -= count;
-			}
-		}
-		memset(span.ptes, 0, span.count * sizeof(pte_t));
-	}
+	for_each_pte_span(mm, span, start, end)
+		mm->frames -= shadow_retire_span(mm, &span);
 }
 
 /* Empties the platform's cache of mappings before it overflows. Faults bring back what is used. */
@@ -186,12 +202,12 @@ void mm_sync(struct mm *mm)
 	for (struct mm *other; unlikely(other = list_first(&wanting_commit, struct mm, node));) {
 		list_remove(&other->node);
 		AUTO(mm) *held = mm_ref(other);
-		commit(held, space_commit);
+		shadow_commit(held);
 	}
 	if (likely(mm->queued == mm->committed))
 		return;
 	populate_fresh(mm);
 	if (mm->queued > max(mm->next_census, (uint64_t)CENSUS_INTERVAL))
 		take_census(mm);
-	commit(mm, space_commit);
+	shadow_commit(mm);
 }

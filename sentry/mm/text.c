@@ -76,7 +76,7 @@ void text_will_change(struct vma *vma)
 
 void text_will_go(struct vma *vma)
 {
-	if (vma->label == trampolines_label)
+	if (vma->label == trampolines_label && !vma->mm->never_patch)
 		never_patch(vma->mm);
 }
 

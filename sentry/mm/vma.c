@@ -145,6 +145,7 @@ static int split_at(struct mm *mm, uint64_t addr)
 	if (!upper)
 		return -ENOMEM;
 	vma_set_range(vma, vma_start(vma), addr);
+	upper->innate = vma->innate;
 	vma_insert(upper);
 	if (list_linked(&vma->fresh_node))
 		vma_mark_fresh(upper);
@@ -175,6 +176,7 @@ void vmas_join(struct mm *mm, uint64_t start, uint64_t end)
 		uint64_t joined_end = next->end;
 		if (list_linked(&next->fresh_node))
 			vma_mark_fresh(vma);
+		vma->innate |= next->innate;
 		vma_free(next);
 		vma_set_range(vma, vma_start(vma), joined_end);
 	}
