@@ -34,6 +34,8 @@ MUST_USE bool space_park(struct space *space);
 void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate);
 void space_unmap(struct space *space, uint64_t addr, uint64_t length);
 void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot);
+/* Has every processor that runs in the space pass a memory barrier and refetch its instructions. */
+void space_barrier(struct space *space);
 
 /* Blocks until all that was queued before the call is in effect. On failure the space is dead:
  * no guest code runs in it again, and its contexts stop with STOP_DEAD. */

@@ -66,6 +66,11 @@ uint64_t charge_peak(void)
 	return peak;
 }
 
+uint64_t charge_headroom(void)
+{
+	return limit - min(used, limit);
+}
+
 bool charge_was_refused(void)
 {
 	if (likely(!refused))

@@ -29,6 +29,8 @@ void charge_set_limit(uint64_t bytes);
 uint64_t charge_limit(void);
 uint64_t charge_used(void);
 uint64_t charge_peak(void);
+/* What the limit has left. */
+uint64_t charge_headroom(void);
 
 /* A cache that can give memory back. `shrink` runs only between system calls or in a page fault,
  * when memory is short, and must not sleep. */

@@ -109,7 +109,7 @@ static uint32_t pool_take(struct pool *pool, frame_t first, uint32_t wanted)
 
 static uint64_t headroom(void)
 {
-	return (charge_limit() - min(charge_used(), charge_limit())) >> PAGE_BITS;
+	return charge_headroom() >> PAGE_BITS;
 }
 
 /* Warm frames are not charged, so they must also fit in what the limit has left. */

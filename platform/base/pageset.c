@@ -6,6 +6,9 @@
 #include "platform/base/alloc.h"
 
 #define LEAF_PAGES 64
+/* Killing a process frees no file, so files leave some of the memory limit for programs to run in. */
+#define RESERVE_MAX (16 * MIB)
+#define RESERVE_SHARE 8
 
 struct leaf {
 	struct tree_node node; /* keyed by its first page */
@@ -53,11 +56,18 @@ static frame_t run_at(const struct pageset *set, uint64_t page, uint64_t *count)
 	return first;
 }
 
+static uint64_t pages_to_be_had(const struct pageset *set)
+{
+	uint64_t reserve = min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
+	uint64_t room = (charge_headroom() - min(charge_headroom(), reserve)) >> PAGE_BITS;
+	const struct page_quota *quota = set->quota;
+	return quota ? min(room, quota->limit - min(quota->used, quota->limit)) : room;
+}
+
 /* Fills the start of a hole that run_at() found, and cuts `*count` to what it filled. */
 static frame_t fill_hole(struct pageset *set, uint64_t page, uint64_t *count, bool zero)
 {
-	struct page_quota *quota = set->quota;
-	uint32_t length = (uint32_t)(quota ? min(*count, quota->limit - min(quota->used, quota->limit)) : *count);
+	uint32_t length = (uint32_t)min(*count, pages_to_be_had(set));
 	if (length == 0)
 		return 0;
 	struct leaf *leaf = leaf_of(set, page);
@@ -76,8 +86,8 @@ static frame_t fill_hole(struct pageset *set, uint64_t page, uint64_t *count, bo
 		leaf->frames[page % LEAF_PAGES + i] = first + i;
 	leaf->count += length;
 	set->pages += length;
-	if (quota)
-		quota->used += length;
+	if (set->quota)
+		set->quota->used += length;
 	*count = length;
 	return first;
 }
@@ -223,11 +233,8 @@ void pageset_punch(struct pageset *set, uint64_t offset, uint64_t length)
 int pageset_allocate(struct pageset *set, uint64_t offset, uint64_t length)
 {
 	uint64_t page = offset >> PAGE_BITS, end = page + pages_touched(offset, length);
-	uint64_t room = (charge_limit() - min(charge_used(), charge_limit())) >> PAGE_BITS;
-	if (set->quota)
-		room = min(room, set->quota->limit - min(set->quota->used, set->quota->limit));
 	/* Refuse a hopeless request before it takes all that is left. */
-	if (end - page > room + set->pages)
+	if (end - page > pages_to_be_had(set) + set->pages)
 		return -ENOSPC;
 	for (uint64_t count; page < end; page += count) {
 		count = end - page;

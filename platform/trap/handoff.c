@@ -13,6 +13,7 @@
 #define EAGERNESS_TO_SPIN 6
 #define LONG_RUN_PENALTY 2
 #define SPIN_TIME (150 * MICROSECOND)
+#define LOOKS_PER_GLANCE 32
 
 /* A gap this long between two looks at the slot means that something else had the core. */
 #define PREEMPTED_GAP (500 * MICROSECOND)
@@ -80,29 +81,41 @@ static uint32_t this_cpu(void)
 	return signature & CPU_MASK;
 }
 
-static bool spin_for_turn(struct thread *thread, nanos start)
+static bool glance(const struct thread *thread)
 {
-	for (nanos last = start;;) {
-		for (int i = 0; i < 16; i++) {
-			if (sentry_has_turn(thread) && (i > 0 || last == start))
-				return true;
-			__builtin_ia32_pause();
+	for (int i = 0; i < LOOKS_PER_GLANCE; i++) {
+		if (sentry_has_turn(thread))
+			return true;
+		__builtin_ia32_pause();
+	}
+	return false;
+}
+
+static bool spin_for_turn(struct thread *thread)
+{
+	nanos start = host_monotonic();
+	for (nanos last = start, now;; last = now) {
+		bool has_turn = glance(thread);
+		now = host_monotonic();
+		if (now - last > PREEMPTED_GAP) {
+			back_off(now);
+			return has_turn;
 		}
-		nanos now = host_monotonic();
+		if (has_turn)
+			return true;
 		uint32_t guest_cpu = READ_ONCE(thread->slot->cpu);
 		bool timed_out = now - start > SPIN_TIME;
 		/* The guest shares this core, or was woken and has found none. */
-		if (now - last > PREEMPTED_GAP || guest_cpu == this_cpu() || (timed_out && guest_cpu == CPU_UNKNOWN)) {
+		if (guest_cpu == this_cpu() || (timed_out && guest_cpu == CPU_UNKNOWN)) {
 			back_off(now);
 			return false;
 		}
 		if (timed_out || !core_is_free(thread))
 			return false;
-		last = now;
 	}
 }
 
-static bool await_turn(struct thread *thread, bool will_ring, nanos start)
+static bool await_turn(struct thread *thread, bool will_ring)
 {
 	struct host_task *task = &thread->task;
 	for (;;) {
@@ -113,7 +126,7 @@ static bool await_turn(struct thread *thread, bool will_ring, nanos start)
 			will_ring = !host_task_answer(task);
 		}
 		if (thread->spinning && !will_ring) {
-			if (spin_for_turn(thread, start))
+			if (spin_for_turn(thread))
 				return true;
 			set_spinning(thread, false);
 			if (sentry_has_turn(thread))
@@ -132,7 +145,7 @@ bool handoff_exchange(struct thread *thread)
 	set_spinning(thread, thread->eagerness >= EAGERNESS_TO_SPIN && core_is_free(thread) &&
 				     start >= READ_ONCE(no_spinning_until));
 	bool will_ring = __atomic_exchange_n(&thread->slot->turn, TURN_GUEST, __ATOMIC_SEQ_CST) == TURN_RINGING;
-	bool alive = await_turn(thread, will_ring, start);
+	bool alive = await_turn(thread, will_ring);
 	if (host_monotonic() - start < SHORT_RUN)
 		thread->eagerness = min(thread->eagerness + 1, EAGERNESS_MAX);
 	else

@@ -1,4 +1,5 @@
 /* Stubs: the pool, their threads, and the mapper's ring. */
+#include <linux/membarrier.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -272,4 +273,10 @@ void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot
 {
 	ASSERT(addr < GUEST_TOP && length <= GUEST_TOP - addr);
 	queue(space, (struct ring_op){ SYS_mprotect, { addr, length, (uint64_t)prot }, 0 });
+}
+
+void space_barrier(struct space *space)
+{
+	queue(space, (struct ring_op){ SYS_membarrier, { MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE }, 0 });
+	queue(space, (struct ring_op){ SYS_membarrier, { MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE }, 0 });
 }

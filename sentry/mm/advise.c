@@ -16,7 +16,7 @@ static int fill(struct vma *vma, uint64_t start, uint64_t end, bool write)
 	if (!(vma->prot & (write ? PROT_WRITE : PROT_READ)))
 		return -EINVAL;
 	/* Refuse a hopeless request before it takes all that is left. */
-	if (end - start > memory_headroom() + PAGES(ptes_count_frames(vma->mm, start, end)))
+	if (end - start > charge_headroom() + PAGES(ptes_count_frames(vma->mm, start, end)))
 		return -ENOMEM;
 	int err = populate(vma, start, end, write);
 	return err == -ENXIO || (err == 0 && !pte_get(vma->mm, end - PAGE_BYTES)) ? -EFAULT : err;

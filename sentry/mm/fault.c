@@ -55,7 +55,7 @@ static void kill_largest(void)
 
 static bool memory_is_short(void)
 {
-	return memory_headroom() < min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
+	return charge_headroom() < min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
 }
 
 /* The guest faults again afterwards, if it lives. */

@@ -87,6 +87,7 @@ int mm_fork(struct mm *parent, struct mm **out)
 	if (err < 0)
 		return err;
 	child->brk = parent->brk;
+	child->barriers = parent->barriers;
 	child->never_patch = parent->never_patch;
 	for_each_vma(parent, vma, 0, GUEST_TOP)
 		if (err == 0 && !(vma->flags & VMA_NOT_INHERITED))

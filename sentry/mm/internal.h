@@ -79,6 +79,7 @@ struct mm {
 	uint64_t search_from; /* the search for free addresses goes down from here */
 	struct list fresh; /* mappings that the platform has not heard of */
 	bool lock_future, never_patch;
+	uint32_t barriers; /* the MEMBARRIER_CMD_* that it has registered for */
 
 	struct tree leaves;
 	struct leaf *recent_leaves[4];
@@ -203,12 +204,11 @@ MUST_USE int populate_around(struct vma *vma, uint64_t addr, uint64_t end, bool 
 /* Prepares the fresh mappings, as a batch is due anyway. */
 void populate_fresh(struct mm *mm);
 void vma_mark_fresh(struct vma *vma);
-uint64_t memory_headroom(void);
 
 /* Whether memory should not be spent on speed. */
 static inline bool memory_is_tight(void)
 {
-	return memory_headroom() < charge_limit() / 2;
+	return charge_headroom() < charge_limit() / 2;
 }
 
 /* text.c */

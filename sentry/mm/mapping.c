@@ -149,7 +149,7 @@ static int install(struct mm *mm, const struct vma *model, uint64_t start, uint6
 static void populate_early(struct mm *mm, uint64_t start, uint64_t end)
 {
 	struct vma *vma = vma_at(mm, start);
-	if (vma->prot != PROT_NONE && end - start <= memory_headroom() / 2) {
+	if (vma->prot != PROT_NONE && end - start <= charge_headroom() / 2) {
 		UNUSED int err = populate(vma, start, end, (vma->prot & PROT_WRITE) != 0);
 	}
 }

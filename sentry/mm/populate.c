@@ -17,11 +17,6 @@
 #define FRESH_MAP_MAX (256 * MIB)
 #define FRESH_BATCH_MAX 256
 
-uint64_t memory_headroom(void)
-{
-	return charge_limit() - min(charge_used(), charge_limit());
-}
-
 /* The end of the part of a mapping that its file covers. */
 static uint64_t backed_end(const struct vma *vma)
 {
@@ -155,7 +150,7 @@ static uint64_t streak(struct mm *mm, uint64_t addr, uint64_t step, uint64_t mos
 
 static struct span window_around(const struct vma *vma, uint64_t page)
 {
-	uint64_t most = min(WINDOW_MAX, page_down(memory_headroom() / HEADROOM_SHARE));
+	uint64_t most = min(WINDOW_MAX, page_down(charge_headroom() / HEADROOM_SHARE));
 	if (most < WINDOW_MIN)
 		return (struct span){ page, PAGE_BYTES };
 	uint64_t start = max(align_down(page, WINDOW_MIN), vma_start(vma));
@@ -214,7 +209,7 @@ static void prepare(struct vma *vma)
 	if (vma->prot == PROT_NONE || length > (vma->host ? FRESH_MAP_MAX : 2 * LEAF_BYTES))
 		return;
 	bool small = length <= (vma_is_anonymous(vma) ? FRESH_GRANT_MAX : FRESH_COPY_MAX) &&
-		     length <= memory_headroom() / HEADROOM_SHARE;
+		     length <= charge_headroom() / HEADROOM_SHARE;
 	if (small && counts_as_data(vma->prot, vma->flags) && populate(vma, start, vma->end, true) == 0)
 		return;
 	if (!vma_is_anonymous(vma) && ptes_reserve(vma->mm, start, vma->end) < 0)

@@ -88,7 +88,7 @@ static void build(struct patched_text *text, struct hostfile *file, uint64_t hot
 		start = max(start, page_down(hot_offset - min(hot_offset, TEXT_MAX / 2)));
 		end = min(end, start + TEXT_MAX);
 	}
-	if (start >= end || end - start > (charge_limit() - min(charge_used(), charge_limit())) / HEADROOM_SHARE)
+	if (start >= end || end - start > charge_headroom() / HEADROOM_SHARE)
 		return;
 	uint32_t page_count = (uint32_t)((end - start) >> PAGE_BITS);
 	text->offset = start;

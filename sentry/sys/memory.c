@@ -1,6 +1,8 @@
 /* The calls on a process's address space. */
 #include "generated/calls/memory.h"
 
+#include <linux/membarrier.h>
+
 #include "sentry/mm/internal.h"
 
 int64_t sys_mmap(struct task *t, uint64_t hint, uint64_t length, uint32_t prot, uint32_t flags, uint32_t fd,
@@ -153,6 +155,33 @@ int64_t sys_munlockall(struct task *t)
 {
 	t->mm->lock_future = false;
 	return mm_lock(t->mm, 0, GUEST_TOP, false, false);
+}
+
+int64_t sys_membarrier(struct task *t, int32_t command, uint32_t flags)
+{
+	if (flags)
+		return -EINVAL;
+	/* Each command's bit is just below that of its registration. */
+	const int32_t barriers = MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE;
+	switch (command) {
+	case MEMBARRIER_CMD_QUERY:
+		return barriers | barriers << 1;
+	case MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED:
+	case MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE:
+		t->mm->barriers |= (uint32_t)command >> 1;
+		return 0;
+	case MEMBARRIER_CMD_PRIVATE_EXPEDITED:
+	case MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE:
+		if (!(t->mm->barriers & (uint32_t)command))
+			return -EPERM;
+		if (mm_users(t->mm) > 1) {
+			space_barrier(t->mm->space);
+			t->mm->queued++;
+		}
+		return 0;
+	default:
+		return -EINVAL;
+	}
 }
 
 static int64_t copy_between(struct iter *to, struct iter *from)

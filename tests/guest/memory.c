@@ -1,5 +1,6 @@
 /* Mappings: what they hold, what they allow, and how fork treats them. */
 #include <fcntl.h>
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -228,6 +229,17 @@ TEST(a_child_sees_another_threads_writes_in_order)
 			_exit(labs(words[0] - words[8 * MIB / sizeof(long) - 1]) > 1);
 		CHECK_EQ(wait_for(child), 0);
 	}
+}
+
+TEST(a_memory_barrier_needs_registering_and_spares_other_threads)
+{
+	pthread_t thread;
+	CHECK_EQ(pthread_create(&thread, NULL, count_in_two_places, map_private(8 * MIB)), 0);
+	CHECK(OK(syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0)) & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+	CHECK_ERRNO(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0), EPERM);
+	OK(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0));
+	OK(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0));
+	CHECK_ERRNO(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 1), EINVAL);
 }
 
 TEST(a_shared_file_mapping_and_the_file_agree)
