@@ -1,4 +1,5 @@
 /* The address families that a guest can use. */
+#include "net/host/host.h"
 #include "net/socket.h"
 #include "net/unix/unix.h"
 
@@ -6,9 +7,14 @@
 #define FAMILY_LIMIT 46
 #define TYPE_LIMIT 11
 
-static socket_creator *const creators[FAMILY_LIMIT] = {
+static socket_creator *creators[FAMILY_LIMIT] = {
 	[AF_UNIX] = unix_create,
 };
+
+void socket_use_host_network(void)
+{
+	creators[AF_INET] = creators[AF_INET6] = creators[AF_NETLINK] = host_socket_create;
+}
 
 int socket_create(int family, int type, int protocol, struct socket **out)
 {

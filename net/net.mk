@@ -1,7 +1,11 @@
 libsentry_a_SOURCES += \
 	net/datagram.c \
 	net/families.c \
+	net/host/options.c \
+	net/host/socket.c \
+	net/host/transfer.c \
 	net/message.c \
+	net/netlink/parse.c \
 	net/options.c \
 	net/proc.c \
 	net/socket.c \

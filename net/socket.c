@@ -46,6 +46,21 @@ int ioctl_put_count(const struct ioctl_arg *arg, size_t count)
 	return ioctl_put(arg, &value, sizeof(value));
 }
 
+int ioctl_put_at(const struct ioctl_arg *arg, uint64_t addr, const void *from, size_t length)
+{
+	/* Without ops, the address would be the sentry's own. */
+	if (!arg->memory.ops || addr + length < addr)
+		return -EFAULT;
+	struct iter memory = { arg->memory.ops, arg->memory.memory, { addr, length }, NULL, length };
+	return iter_put_all(&memory, from, length);
+}
+
+bool socket_ends_instead_of_waiting(const struct socket *socket, const struct message *message)
+{
+	return socket->shut & SHUT_RECEIVE && !(message->flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) &&
+	       !(socket->file->flags & O_NONBLOCK);
+}
+
 /* A call that has moved bytes reports those, so an error that it meets stays for the next call. */
 static int64_t attempt(struct socket *socket, struct message *message, bool send)
 {

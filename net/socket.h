@@ -93,9 +93,15 @@ uint64_t socket_number(const struct socket *socket);
 uint32_t socket_owner(const struct socket *socket);
 /* Answers an ioctl such as SIOCINQ. */
 MUST_USE int ioctl_put_count(const struct ioctl_arg *arg, size_t count);
+/* Writes to guest memory that an ioctl's argument points to in turn. */
+MUST_USE int ioctl_put_at(const struct ioctl_arg *arg, uint64_t addr, const void *from, size_t length);
+/* For a datagram socket with nothing to receive: once shut, it gives an end of file, but only in place of blocking. */
+bool socket_ends_instead_of_waiting(const struct socket *socket, const struct message *message);
 
 /* For system calls. */
 
+/* From now on, the guest's network is the host's. */
+void socket_use_host_network(void);
 MUST_USE int socket_create(int family, int type, int protocol, struct socket **out);
 /* Gives a socket its file, which then owns it. Without memory it releases the socket and gives NULL. */
 MUST_USE struct file *socket_open(struct socket *socket, bool nonblocking);

@@ -6,6 +6,11 @@
 
 #include "platform/base/base.h"
 
+/* Declares `name` as a pointer to each of the values in turn. */
+#define FOR_EACH_VALUE(name, ...)                                               \
+	for (const uint64_t name##_all[] = { __VA_ARGS__ }, *name = name##_all; \
+	     name < name##_all + ARRAY_SIZE(name##_all); name++)
+
 scmp_filter_ctx filter_begin(uint32_t default_action);
 void filter_check(const char *what, int result);
 /* Prints the filter as C, and frees it. */

@@ -7,8 +7,9 @@ Each table becomes `const struct sock_fprog filter_NAME`. Its lines, with # comm
     default ACTION                a table without one is only for inclusion
     CALL ACTION [CONDITION ...]   all conditions must hold; rows for one call are alternatives
 
-ACTION is allow, trap, kill, notify or an errno name. CONDITION is argN==VALUE, argN!=VALUE or
-argN&MASK==VALUE, with C expressions that hold no spaces. All 64 bits are compared.
+ACTION is allow, trap, kill, notify or an errno name. CONDITION is argN==VALUE, argN!=VALUE,
+argN&MASK==VALUE or argN:VALUE,... for any of a list, with C expressions that hold no spaces. A macro
+may stand for several values of a list. All 64 bits are compared.
 """
 
 import re
@@ -38,6 +39,17 @@ def condition(word: str) -> str:
     return f"SCMP_CMP({index}, SCMP_CMP_{'EQ' if operator == '==' else 'NE'}, (uint64_t)({value}), 0)"
 
 
+def loops_and_conditions(words: list[str]) -> tuple[str, str]:
+    """A list of values becomes a loop that adds a rule for each."""
+    loops = conditions = ""
+    for word in words:
+        if match := re.fullmatch(r"(arg[0-5]):(.+)", word):
+            loops += f"FOR_EACH_VALUE({match[1]}, {match[2]}) "
+            word = f"{match[1]}==*{match[1]}"
+        conditions += f", {condition(word)}"
+    return loops, conditions
+
+
 def rules(table: Path) -> str:
     code = ""
     for first, second, *rest in rows(table):
@@ -45,8 +57,8 @@ def rules(table: Path) -> str:
             code += rules(table.with_name(second))
         elif first not in ("header", "default"):
             number = first if first.isupper() else f"SYS_{first}"
-            conditions = "".join(f", {condition(word)}" for word in rest)
-            code += (f'\tfilter_check("{table.name}: {first}", '
+            loops, conditions = loops_and_conditions(rest)
+            code += (f'\t{loops}filter_check("{table.name}: {first}", '
                      f"seccomp_rule_add(filter, {action(second)}, {number}, {len(rest)}{conditions}));\n")
     return code
 

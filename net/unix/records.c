@@ -62,9 +62,8 @@ static struct unix_packet *packet_to_peek(const struct unix_socket *self, uint32
 
 static bool at_end(const struct unix_socket *self, const struct message *message)
 {
-	/* A datagram socket that is shut gives an end of file only in place of blocking. */
-	bool nonblocking = message->flags & MSG_DONTWAIT || self->socket.file->flags & O_NONBLOCK;
-	return self->socket.shut & SHUT_RECEIVE && !(unix_is_datagram(self) && nonblocking);
+	return unix_is_datagram(self) ? socket_ends_instead_of_waiting(&self->socket, message)
+				      : self->socket.shut & SHUT_RECEIVE;
 }
 
 int64_t unix_receive_record(struct socket *socket, struct message *message)

@@ -1,0 +1,27 @@
+/* The parts of host sockets. No host call on one blocks, so all are made with the kernel lock held. */
+#pragma once
+
+#include "net/host/allowed.h"
+#include "net/host/host.h"
+#include "platform/base/events.h"
+#include "platform/base/host.h"
+
+struct host_socket {
+	struct socket socket;
+	struct host_watch watch;
+};
+
+static inline int host_fd(const struct socket *socket)
+{
+	return container_of(socket, struct host_socket, socket)->watch.fd;
+}
+
+/* transfer.c */
+int64_t host_send(struct socket *socket, struct message *message);
+int64_t host_receive(struct socket *socket, struct message *message);
+
+/* options.c */
+int host_get_option(struct socket *socket, struct socket_option *option);
+int host_set_option(struct socket *socket, const struct socket_option *option);
+void host_option_changed(struct socket *socket, int name);
+int64_t host_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg);
