@@ -113,6 +113,7 @@ static void plan(char **command, struct boot_message *message)
 {
 	for (; *command; command++)
 		strings_add(&message->argv, *command);
+	message->settings.host_network = strcmp(globals.network, "host") == 0;
 	message->settings.debug = globals.debug;
 	message->settings.wants_tallies = isatty(STDERR_FILENO);
 	message->settings.strace = globals.strace != NULL;

@@ -10,6 +10,7 @@
 
 #define FOLDER_MODE 0755
 #define SCRATCH_MODE 01777
+#define RESOLVER_FILE "/etc/resolv.conf"
 #define HOSTS_FILE "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n"
 
 /* Of /var only what packages install is here: the rest is logs, mail and the data of services. */
@@ -271,6 +272,24 @@ static void add_rootfs(struct view *view)
 	add_default(view, node_of(&(struct fixed_node){ "/etc/hosts", NODE_FILE, 0, hosts }));
 }
 
+/* An image's list of name servers may be a symlink that leads nowhere yet. */
+static const char *resolver_place(const char *rootfs)
+{
+	char target[PATH_MAX] = "";
+	bool is_link = readlink(format_string("%s" RESOLVER_FILE, rootfs), target, sizeof(target) - 1) > 0;
+	return is_link ? path_from(path_parent(RESOLVER_FILE), target) : RESOLVER_FILE;
+}
+
+/* The host's list of name servers is often a symlink into /run, which the guest has its own of. */
+static void add_resolver(struct view *view)
+{
+	const char *source = realpath(RESOLVER_FILE, NULL);
+	if (source && !view->request->rootfs)
+		view_expose(view, source);
+	else if (source && !is_unwanted(view, RESOLVER_FILE))
+		add_tree(view, resolver_place(view->request->rootfs), source);
+}
+
 /* A rule is enough for what lies in a mount. Anything else needs one. */
 static void add_shown(struct view *view, const char *argument)
 {
@@ -320,6 +339,8 @@ bool view_build(const struct view_request *request, struct boot_message *message
 		add_rootfs(&view);
 	else
 		add_host_system(&view);
+	if (message->settings.host_network)
+		add_resolver(&view);
 	add_project(&view);
 	if (!request->rootfs)
 		view_add_toolchains(&view);

@@ -1,5 +1,6 @@
 /* Puts up the walls that a new process cannot put up after exec. There is no network namespace: it costs
- * more than all the rest, and the filter gives the sentry no way to make a socket. */
+ * more than all the rest, and the filter gives the sentry no way to make a socket, unless the user shares
+ * the host's network. */
 #include "cli/walls.h"
 
 #include <linux/close_range.h>

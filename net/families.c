@@ -11,8 +11,11 @@ static socket_creator *creators[FAMILY_LIMIT] = {
 	[AF_UNIX] = unix_create,
 };
 
+static bool on_host_network;
+
 void socket_use_host_network(void)
 {
+	on_host_network = true;
 	creators[AF_INET] = creators[AF_INET6] = creators[AF_NETLINK] = host_socket_create;
 }
 
@@ -23,4 +26,9 @@ int socket_create(int family, int type, int protocol, struct socket **out)
 	if (type < 0 || type >= TYPE_LIMIT)
 		return -EINVAL;
 	return creators[family] ? creators[family](family, type, protocol, out) : -EAFNOSUPPORT;
+}
+
+int network_ioctl(UNUSED int family, uint32_t command, const struct ioctl_arg *arg)
+{
+	return on_host_network ? host_interface_ioctl(command, arg) : -ENOTTY;
 }

@@ -204,7 +204,8 @@ static nanos socket_patience(struct file *file, bool write, int *result)
 static int64_t socket_ioctl(struct file *file, uint32_t command, const struct ioctl_arg *arg)
 {
 	struct socket *socket = file->data;
-	return socket->ops->ioctl ? socket->ops->ioctl(socket, command, arg) : -ENOTTY;
+	int64_t result = socket->ops->ioctl ? socket->ops->ioctl(socket, command, arg) : -ENOTTY;
+	return result == -ENOTTY ? network_ioctl(socket->family, command, arg) : result;
 }
 
 static void socket_release(struct file *file)

@@ -100,6 +100,8 @@ bool socket_ends_instead_of_waiting(const struct socket *socket, const struct me
 
 /* For system calls. */
 
+/* The ioctls on interfaces, which a socket of any family takes. */
+MUST_USE int network_ioctl(int family, uint32_t command, const struct ioctl_arg *arg);
 /* From now on, the guest's network is the host's. */
 void socket_use_host_network(void);
 MUST_USE int socket_create(int family, int type, int protocol, struct socket **out);

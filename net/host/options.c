@@ -74,18 +74,30 @@ static int list_addresses(int fd, const struct ioctl_arg *arg)
 	return err ?: ioctl_put(arg, &got.length, sizeof(got.length));
 }
 
-int64_t host_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg)
+static int pass_ioctl(int fd, uint32_t command, const struct ioctl_arg *arg)
 {
-	int fd = host_fd(socket);
 	if (command == SIOCGIFCONF)
 		return list_addresses(fd, arg);
 	if (IS_ONE_OF(command, HOST_COUNT_IOCTLS)) {
 		int32_t count = 0;
-		return host_call(ioctl, fd, command, &count) ?: ioctl_put(arg, &count, sizeof(count));
+		return (int)host_call(ioctl, fd, command, &count) ?: ioctl_put(arg, &count, sizeof(count));
 	}
 	if (!IS_ONE_OF(command, HOST_INTERFACE_IOCTLS))
 		return -ENOTTY;
 	struct abi_ifreq request;
 	return ioctl_get(arg, &request, sizeof(request))
-		       ?: host_call(ioctl, fd, command, &request) ?: ioctl_put(arg, &request, sizeof(request));
+		       ?: (int)host_call(ioctl, fd, command, &request) ?: ioctl_put(arg, &request, sizeof(request));
+}
+
+int64_t host_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg)
+{
+	return pass_ioctl(host_fd(socket), command, arg);
+}
+
+int host_interface_ioctl(uint32_t command, const struct ioctl_arg *arg)
+{
+	if (!IS_ONE_OF(command, SIOCGIFCONF, HOST_INTERFACE_IOCTLS))
+		return -ENOTTY;
+	AUTO_CLOSE int fd = (int)host_call(socket, AF_INET, SOCK_DGRAM | HOST_SOCKET_FLAGS, 0);
+	return fd < 0 ? fd : pass_ioctl(fd, command, arg);
 }

@@ -3,13 +3,15 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
+#include "net/socket.h"
 #include "platform/base/alloc.h"
 #include "sentry/boot/boot.h"
 #include "sentry/boot/landlock.h"
 #include "sentry/boot/trees.h"
 #include "sentry/call_info.h"
 
-extern const struct sock_fprog filter_sentry, filter_sentry_writer;
+extern const struct sock_fprog filter_sentry, filter_sentry_writer, filter_sentry_networked,
+	filter_sentry_networked_writer;
 
 static bool changes_trees_itself(const struct boot_message *message)
 {
@@ -56,12 +58,21 @@ static void trap_refused_calls(struct sock_fprog *filter, struct sock_filter cop
 	sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = name_refused_call, .sa_flags = SA_SIGINFO }, NULL);
 }
 
+static struct sock_fprog filter_for(const struct boot_message *message)
+{
+	if (message->settings.host_network)
+		return changes_trees_itself(message) ? filter_sentry_networked_writer : filter_sentry_networked;
+	return changes_trees_itself(message) ? filter_sentry_writer : filter_sentry;
+}
+
 void confine_calls(const struct boot_message *message)
 {
-	struct sock_fprog filter = changes_trees_itself(message) ? filter_sentry_writer : filter_sentry;
+	struct sock_fprog filter = filter_for(message);
 	struct sock_filter copy[BPF_MAXINSNS];
 	if (message->settings.debug)
 		trap_refused_calls(&filter, copy);
+	if (message->settings.host_network)
+		socket_use_host_network();
 	if (message->settings.has_warden)
 		hostchange_use_warden(BOOT_FD_WARDEN);
 	boot_check(host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "install the sentry's seccomp filter");

@@ -75,6 +75,8 @@ int landlock_confine(const struct boot_message *message, const int *tree_fds, bo
 		return 0;
 
 	struct ruleset handled = all_that_is_handled(abi);
+	if (message->settings.host_network)
+		handled.net = 0;
 	AUTO_CLOSE int ruleset = (int)host_call(landlock_create_ruleset, &handled, sizeof(handled), 0);
 	if (ruleset < 0)
 		return ruleset;

@@ -1,5 +1,6 @@
 /* Landlock, for the sentry and the warden: the process keeps the trees that it names, and loses every
- * other file, TCP, and signals and abstract sockets outside itself, as far as the host's ABI goes. */
+ * other file, TCP, and signals and abstract sockets outside itself, as far as the host's ABI goes.
+ * Under --network host it keeps TCP. */
 #pragma once
 
 #include "sentry/boot/message.h"

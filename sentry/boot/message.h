@@ -36,6 +36,7 @@ struct boot_settings {
 	bool in_mount_namespace, in_user_namespace;
 	bool create_workdir; /* otherwise a missing one means "/" */
 	bool strace, debug;
+	bool host_network;
 	bool wants_tallies;
 };
 

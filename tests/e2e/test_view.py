@@ -197,6 +197,13 @@ class Rootfs(ViewTest):
         self.assertEqual(self.shell("id -u; id -G; echo $HOME $USER; echo >file", "--rootfs", self.root, "-u", "app"),
                          "77\n78 99\n/srv/app app\n")
 
+    def test_the_hosts_name_servers_come_with_its_network(self):
+        resolver = Path("/etc/resolv.conf")
+        if not resolver.exists():
+            self.skipTest("the host has no resolv.conf")
+        (self.root / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
+        self.assertEqual(self.do("--rootfs", self.root, "--network", "host", "cat", resolver), resolver.read_text())
+
     def test_localhost_resolves(self):
         self.assertIn("localhost", self.do("--rootfs", self.root, "cat", "/etc/hosts"))
 
