@@ -108,8 +108,11 @@ static int change_mode(int folder, const char *name, uint32_t mode)
 	AUTO_CLOSE int fd = (int)host_call(openat, folder, name, O_PATH | O_NOFOLLOW);
 	if (fd < 0)
 		return fd;
-	if (type_of(fd, "") == S_IFLNK)
+	uint32_t type = type_of(fd, "");
+	if (type == S_IFLNK)
 		return -EOPNOTSUPP;
+	if (type != S_IFDIR && (mode & S_ISGID))
+		return -ENOTDIR;
 	char link[sizeof("/proc/self/fd/2147483647")];
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	return (int)host_call(fchmodat, AT_FDCWD, link, mode);

@@ -191,8 +191,8 @@ static int change_on_host(struct shared_node *node, const struct host_place *pla
 	uint32_t uid = change->which & ATTR_UID && change->uid != node->inode.uid ? change->uid : NO_ID;
 	uint32_t gid = change->which & ATTR_GID && change->gid != node->inode.gid ? change->gid : NO_ID;
 	int err = shared_chown(shared_fs_of(node), place, uid, gid);
-	/* A folder that hands down its group may go on doing so. */
-	uint32_t refused = MODE_PRIVILEGE_BITS & ~(S_ISDIR(node->inode.mode) ? node->inode.mode : 0);
+	/* On a folder, setgid only hands down the group. */
+	uint32_t refused = S_ISDIR(node->inode.mode) ? S_ISUID : MODE_PRIVILEGE_BITS;
 	if (err == 0 && change->which & ATTR_MODE)
 		err = hostchange_chmod(place, change->mode & ALLPERMS & ~refused);
 	if (err < 0 || !(change->which & (ATTR_ATIME | ATTR_MTIME)))

@@ -2,6 +2,8 @@
 #include "platform/base/hostchange.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,12 +19,18 @@ void hostchange_use_warden(int socket)
 }
 
 /* Before Linux 6.6 no chmod by name can be told not to follow a symlink. A host process that swaps one
- * in meanwhile can lead it only within the mount namespace; the warden, which has none, goes by descriptor. */
+ * in meanwhile can lead it only within the mount namespace; the warden, which has none, goes by descriptor.
+ * A final slash keeps a folder's mode, which may have setgid, from a file that takes its place. */
 static int change_mode(int dir, const char *name, uint32_t mode)
 {
 	struct statx status = { 0 };
 	int err = (int)host_call(statx, dir, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status);
-	return err ?: S_ISLNK(status.stx_mode) ? -EOPNOTSUPP : (int)host_call(fchmodat, dir, name, mode);
+	if (err < 0 || S_ISLNK(status.stx_mode))
+		return err ?: -EOPNOTSUPP;
+	char exact[NAME_MAX + sizeof("/")];
+	if (snprintf(exact, sizeof(exact), "%s%s", name, mode & S_ISGID ? "/" : "") >= (int)sizeof(exact))
+		return -ENAMETOOLONG;
+	return (int)host_call(fchmodat, dir, exact, mode);
 }
 
 int change_apply(const struct change *change, int dir, const char *name, int other_dir, const char *other_name)

@@ -80,6 +80,13 @@ static void set_special_mode(const char *name, mode_t mode)
 		test_skip("this file system keeps no setuid or setgid bits");
 }
 
+TEST(the_owner_of_a_folder_can_make_it_setgid)
+{
+	OK(mkdir("dir", 0755));
+	OK(chmod("dir", 02775));
+	CHECK_EQ(permissions_of("dir"), 02775);
+}
+
 TEST(a_setgid_folder_hands_down_its_group)
 {
 	OK(mkdir("dir", 0755));

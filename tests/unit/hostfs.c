@@ -78,14 +78,12 @@ UNIT_TEST(the_host_gets_no_setuid_file_and_no_device)
 	ck_assert_int_eq(vfs_make(guest, NULL, "device", S_IFCHR | 0666, makedev(1, 3), NULL, NULL), -EPERM);
 }
 
-UNIT_TEST(a_folder_keeps_the_setgid_bit_that_the_host_gave_it)
+UNIT_TEST(a_folder_may_be_setgid_but_not_setuid)
 {
 	host_tree_make(NULL);
-	MUST(chmod(".", 02700));
-	mode_t given = host_mode(".");
 	guest_mount(TREE_SHARED);
 	MUST(vfs_chmod(&guest->root, 06750));
-	ck_assert_uint_eq(host_mode("."), given | 0050);
+	ck_assert_uint_eq(host_mode("."), S_IFDIR | 02750);
 }
 
 UNIT_TEST(a_change_through_an_open_file_never_hits_what_took_its_name)
