@@ -3,6 +3,7 @@
 
 #include <linux/openat2.h>
 
+#include "sentry/abi/process.h"
 #include "sentry/sys/at.h"
 
 /* libc defines O_LARGEFILE as 0, but the kernel sets this bit, and F_GETFL shows it. */
@@ -46,23 +47,6 @@ int64_t sys_creat(struct task *t, gptr_str name, uint32_t mode)
 	return sys_openat(t, AT_FDCWD, name, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
-/* A newer program may pass a longer structure, as long as it leaves the new fields zero. */
-static int get_extensible_how(struct task *t, gptr_open_how p, uint64_t size, struct abi_open_how *how)
-{
-	uint8_t bytes[PAGE_BYTES];
-	if (size < sizeof(*how))
-		return -EINVAL;
-	if (size > sizeof(bytes))
-		return -E2BIG;
-	int err = guest_read(t, p.addr, bytes, size);
-	if (err < 0)
-		return err;
-	for (size_t i = sizeof(*how); i < size; i++)
-		if (bytes[i])
-			return -E2BIG;
-	return get_open_how(t, p, how);
-}
-
 static bool how_is_valid(const struct abi_open_how *how)
 {
 	uint64_t allowed_flags = how->flags & O_PATH ? PATH_FLAGS : OPEN_FLAGS;
@@ -74,7 +58,7 @@ static bool how_is_valid(const struct abi_open_how *how)
 int64_t sys_openat2(struct task *t, int32_t dirfd, gptr_str name, gptr_open_how how, uint64_t size)
 {
 	struct abi_open_how wanted;
-	int err = get_extensible_how(t, how, size, &wanted);
+	int err = size < sizeof(wanted) ? -EINVAL : get_growing_struct(t, how.addr, size, &wanted, sizeof(wanted));
 	if (err < 0)
 		return err;
 	if (!how_is_valid(&wanted))
