@@ -59,7 +59,8 @@ include cli/cli.mk
 
 # Automake makes these first only for `all`, `check` and `install`.
 built-sources: $(BUILT_SOURCES)
-.PHONY: built-sources
+check-programs: $(check_PROGRAMS)
+.PHONY: built-sources check-programs
 
 # The fragments list only what is compiled. Every other source file reaches the tarball by its suffix.
 DIST_FOLDERS = cli docs fs net platform sentry syscall-tables tests

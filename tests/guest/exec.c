@@ -346,6 +346,10 @@ TEST(a_setuid_program_gains_its_owners_id_unless_that_is_forbidden)
 	OK(chown(".", ORDINARY_ID, ORDINARY_ID));
 	OK(chmod(".", 0700));
 	copy_test_program("copy", 04755);
+	struct stat copy;
+	OK(stat("copy", &copy));
+	if (!(copy.st_mode & S_ISUID))
+		test_skip("a shared mount never sets setuid bits");
 	become_ordinary_user();
 	char **argv = HELPER_ARGS("print_privileges");
 	CHECK_STR(output_of(AT_FDCWD, "./copy", argv, NULL, 0), "root=1 secure=1 dumpable=0");

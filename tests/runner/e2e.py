@@ -1,4 +1,4 @@
-"""Runs tests/e2e/test_*.py, and closes with the line that the other suites print."""
+"""Runs the file of tests/e2e that it is given, and closes with the line that the other suites print."""
 
 import sys
 import unittest
@@ -7,7 +7,7 @@ from .project import TOP
 
 
 def main() -> None:
-    tests = unittest.defaultTestLoader.discover(str(TOP / "tests/e2e"))
+    tests = unittest.defaultTestLoader.discover(str(TOP / "tests/e2e"), sys.argv[1])
     result = unittest.TextTestRunner(sys.stdout).run(tests)
     failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
     skipped = len(result.skipped)

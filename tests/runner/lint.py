@@ -1,13 +1,12 @@
 """The linters. Each takes the files that it understands from those it is given."""
 
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from .layers import upward_includes
 from .project import BUILD, TOP, with_suffix
-from .report import Command, Outcome, Report, run
+from .report import Command, Outcome, Report, run, side_by_side
 
 # The analyser's default of 225,000 states for a function takes several times as long and finds little more.
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
@@ -54,8 +53,8 @@ def tidy(report: Report, files: list[Path]) -> None:
     sources = with_suffix(files, ".c")
     if not sources or not report.check("generated headers", run([TOP / "dev", "build", "built-sources"])):
         return
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        complaints = [outcome.output for outcome in pool.map(tidy_one, sources) if not outcome.ok]
+    outcomes = side_by_side(partial(tidy_one, path) for path in sources)
+    complaints = [outcome.output for outcome in outcomes if not outcome.ok]
     report.check("clang-tidy", Outcome(not complaints, "".join(complaints)))
 
 

@@ -1,10 +1,12 @@
 """Runs commands, and keeps the score."""
 
+import os
 import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional, Union
@@ -37,6 +39,12 @@ def run(command: Command, cwd: Path = TOP, env: Optional[Mapping[str, str]] = No
             trouble = f"{error}\n"
         log.seek(0)
         return Outcome(not trouble, log.read() + trouble)
+
+
+def side_by_side(steps: Iterable[Callable[[], Outcome]]) -> Iterator[Outcome]:
+    """Runs one step on each processor at a time, and gives the outcomes in order."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        yield from pool.map(lambda step: step(), steps)
 
 
 class Report:

@@ -4,15 +4,21 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Optional
 
 from .project import BUILD, TOP
-from .report import Report, run
+from .report import Outcome, Report, run, side_by_side
 
 NOBODY = 65534
 # Not `all`: that starts a second make, which would race with the first for libsentry.a.
-PROGRAMS = ("all-am", "guest-tests", "rogue-sentry", "without")
+PROGRAMS = ("all-am", "check-programs")
+GUEST_PLACES = {
+    "in /tmp": ["-e", "TMPDIR=/tmp"],
+    "copy-on-write": ["-e", "TMPDIR={}/cow"],
+    "in a shared folder": ["-e", "TMPDIR=/mnt", "-v", "{}/shared:/mnt"],
+}
 
 
 def build(report: Report, name: str, folder: Path, flags: str, *targets: str) -> bool:
@@ -22,7 +28,7 @@ def build(report: Report, name: str, folder: Path, flags: str, *targets: str) ->
 
 
 def clang(report: Report) -> None:
-    build(report, "build with clang", BUILD / "clang", "CC=clang CFLAGS=-O1", *PROGRAMS, "unit-tests")
+    build(report, "build with clang", BUILD / "clang", "CC=clang CFLAGS=-O1", *PROGRAMS)
 
 
 def unit(report: Report) -> None:
@@ -44,36 +50,38 @@ def lay_out(folder: Path, user: Optional[int]) -> None:
             os.chown(scratch, user, user)
 
 
-def guest_as(report: Report, who: str, user: Optional[int]) -> None:
+def guest_tests(flags: Optional[list[str]], user: Optional[int]) -> Outcome:
+    """Runs them in a sandbox with these flags, in which {} is a scratch folder; without flags, on the host."""
     with tempfile.TemporaryDirectory(prefix="kordon-guest.") as name:
-        folder = Path(name)
-        lay_out(folder, user)
-        env = {"PATH": os.defpath, "HOME": str(folder / "host"), "TMPDIR": str(folder / "host")}
-        places: dict[str, list[str]] = {
-            "on Linux": [],
-            "on Kordon, in /tmp": ["./kordon", "do", "-e", "TMPDIR=/tmp"],
-            "on Kordon, copy-on-write": ["./kordon", "do", "-e", f"TMPDIR={folder}/cow"],
-            "on Kordon, in a shared folder": ["./kordon", "do", "-e", "TMPDIR=/mnt", "-v", f"{folder}/shared:/mnt"],
-        }
-        for place, prefix in places.items():
-            report.suite(f"guest tests {place}, as {who}", run([*prefix, "./guest-tests"], folder, env, user))
+        lay_out(Path(name), user)
+        env = {"PATH": os.defpath, "HOME": "/nonexistent", "TMPDIR": f"{name}/host"}
+        prefix = [] if flags is None else ["./kordon", "do", *(flag.format(name) for flag in flags)]
+        return run([*prefix, "./guest-tests"], Path(name), env, user)
 
 
 def guest(report: Report) -> None:
     if not build(report, "build for the guest tests", BUILD, "", *PROGRAMS):
         return
-    if os.geteuid() == 0:
-        guest_as(report, "root", None)
-        guest_as(report, "an ordinary user", NOBODY)
-    else:
+    users: dict[str, Optional[int]] = {"root": None, "an ordinary user": NOBODY}
+    if os.geteuid() != 0:
         report.skip("guest tests as root", "not run by root")
-        guest_as(report, "an ordinary user", None)
+        users = {"an ordinary user": None}
+    # Two runs on the host would share its ports and its abstract socket names.
+    for who, user in users.items():
+        report.suite(f"guest tests on Linux, as {who}", guest_tests(None, user))
+    runs = {f"guest tests on Kordon, {place}, as {who}": partial(guest_tests, flags, user)
+            for who, user in users.items() for place, flags in GUEST_PLACES.items()}
+    for name, outcome in zip(runs, side_by_side(runs.values())):
+        report.suite(name, outcome)
 
 
 def e2e(report: Report) -> None:
     if build(report, "build for the end-to-end tests", BUILD, "", *PROGRAMS):
         env = {**os.environ, "KORDON_BUILD": str(BUILD)}
-        report.suite("end-to-end tests", run([sys.executable, "-B", "-m", "tests.runner.e2e"], env=env))
+        files = sorted(path.name for path in (TOP / "tests/e2e").glob("test_*.py"))
+        runs = (partial(run, [sys.executable, "-B", "-m", "tests.runner.e2e", name], env=env) for name in files)
+        for name, outcome in zip(files, side_by_side(runs)):
+            report.suite(f"end-to-end {name}", outcome)
 
 
 SUITES = {"clang": clang, "unit": unit, "guest": guest, "e2e": e2e}
