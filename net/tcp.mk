@@ -1,0 +1,21 @@
+libsentry_a_SOURCES += \
+	net/tcp/connection.c \
+	net/tcp/cubic.c \
+	net/tcp/direct.c \
+	net/tcp/handshake.c \
+	net/tcp/input.c \
+	net/tcp/listen.c \
+	net/tcp/options.c \
+	net/tcp/output.c \
+	net/tcp/reassembly.c \
+	net/tcp/recovery.c \
+	net/tcp/report.c \
+	net/tcp/ring.c \
+	net/tcp/scoreboard.c \
+	net/tcp/secrets.c \
+	net/tcp/segment.c \
+	net/tcp/socket.c \
+	net/tcp/stream.c \
+	net/tcp/table.c \
+	net/tcp/timers.c \
+	net/tcp/wire.c

@@ -21,6 +21,7 @@ struct udp_counters {
 struct tcp_counters {
 	uint64_t active_opens, passive_opens, attempt_failures, established_resets, established;
 	uint64_t received, sent, retransmitted, errors, resets_sent, checksum_errors;
+	uint64_t unacceptable, listen_overflows, cookies_sent;
 	/* Sockets, for /proc/net/sockstat. */
 	uint64_t orphans, time_waits;
 };

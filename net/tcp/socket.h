@@ -1,0 +1,115 @@
+/* A TCP socket: a connection, joined to a file above and to IP below.
+ *
+ * Connection code only notes what has happened. tcp_settle() then wakes waiters, sets the timer and frees
+ * what nobody needs. Segments between two sockets of this sandbox are never made into packets: they wait
+ * in a short queue until tcp_deliver_local(), so that no connection is entered twice. */
+#pragma once
+
+#include "net/inet/ports.h"
+#include "net/tcp/connection.h"
+#include "net/tcp/tcp.h"
+#include "platform/base/alloc.h"
+#include "platform/base/events.h"
+#include "platform/base/hash.h"
+
+/* What connect() has told the user so far. */
+enum tcp_progress {
+	TCP_UNCONNECTED,
+	TCP_CONNECTING,
+	TCP_CONNECTED
+};
+
+struct tcp_children {
+	struct list sockets;
+	uint32_t count;
+};
+
+struct tcp_socket {
+	struct ip_socket ip;
+	struct tcp_connection connection;
+	struct timer timer;
+	uint8_t progress;
+	bool wants_room; /* a writer has found none, and is to be woken */
+	bool report_unread; /* TCP_INQ */
+	int32_t defer_seconds, fast_open_backlog;
+
+	/* From the first SYN until it closes, it is in the table of flows. */
+	struct hash_node flow_node;
+	struct list node;
+	struct tcp_socket *peer; /* the other end, if that is here too */
+	struct list time_wait_node;
+	bool counted_as_established;
+
+	/* A listener. */
+	struct tcp_children opening, ready;
+	uint32_t backlog;
+	nanos cookies_until;
+
+	/* A connection that is yet to be accepted. */
+	struct tcp_socket *listener;
+	struct tcp_children *siblings;
+	struct list sibling_node;
+	nanos deferred_until; /* or 0 */
+};
+
+static inline struct tcp_socket *tcp_of(struct socket *socket)
+{
+	return container_of(socket, struct tcp_socket, ip.socket);
+}
+
+/* table.c: the life of a socket. */
+
+extern struct port_table tcp_ports;
+extern struct list tcp_connections;
+
+MUST_USE struct tcp_socket *tcp_socket_new(void);
+struct tcp_socket *tcp_find(const struct ip_flow *flow);
+void tcp_register(struct tcp_socket *self);
+/* Acts on the connection's events. It frees a socket that is closed and has no user. */
+void tcp_settle(struct tcp_socket *self, nanos now);
+/* Ends a socket op or a timer: settles, then delivers what that has sent to this sandbox. */
+void tcp_conclude(struct tcp_socket *self, nanos now);
+
+/* wire.c: segments to and from IP. */
+
+tcp_transmitter tcp_transmit;
+
+struct tcp_path tcp_path_for(const struct ip_path *path, const struct ip_flow *flow, nanos now);
+uint32_t tcp_path_mss(const struct ip_path *path);
+/* Sends a segment that belongs to no connection. */
+void tcp_reply(const struct ip_path *path, const struct ip_flow *flow, struct tcp_segment *segment);
+void tcp_deliver_local(nanos now);
+
+/* listen.c */
+
+int tcp_listen(struct socket *socket, uint32_t backlog);
+int tcp_accept(struct socket *socket, struct socket **out, struct socket_address *peer);
+void tcp_stop_listening(struct tcp_socket *self, nanos now);
+/* False if the segment is to be answered with a reset. */
+bool tcp_listener_input(struct tcp_socket *self, const struct ip_flow *flow, const struct ip_path *path,
+			const struct tcp_segment *segment, nanos now);
+/* Whether this connection must ignore its peer for now, since its listener has no room for it. */
+bool tcp_must_wait(const struct tcp_socket *child);
+/* Moves a connection that is yet to be accepted to where it now belongs. */
+void tcp_review_child(struct tcp_socket *child, nanos now);
+
+/* stream.c */
+
+int64_t tcp_send(struct socket *socket, struct message *message);
+int64_t tcp_receive(struct socket *socket, struct message *message);
+uint32_t tcp_poll(struct socket *socket);
+int64_t tcp_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg);
+/* What the user has written and the peer has not taken. */
+uint32_t tcp_backlog(const struct tcp_socket *self);
+/* Wakes a writer that waits, if it can now get on. */
+void tcp_offer_room(struct tcp_socket *self);
+
+/* options.c */
+
+int tcp_get_option(struct socket *socket, struct socket_option *option);
+int tcp_set_option(struct socket *socket, const struct socket_option *option);
+void tcp_option_changed(struct socket *socket, int name);
+
+/* report.c */
+
+struct abi_tcp_info tcp_describe(const struct tcp_socket *self, nanos now);
