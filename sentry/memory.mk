@@ -19,5 +19,5 @@ libsentry_a_SOURCES += \
 	sentry/patch/rewrite.c \
 	sentry/sys/memory.c
 
-guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c
+guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c tests/guest/memory_model.c
 unit_tests_SOURCES += tests/unit/patch.c
