@@ -11,6 +11,7 @@ libsentry_a_SOURCES += \
 	sentry/mm/populate.c \
 	sentry/mm/remap.c \
 	sentry/mm/shadow.c \
+	sentry/mm/shortage.c \
 	sentry/mm/text.c \
 	sentry/mm/vma.c \
 	sentry/patch/decode.c \

@@ -8,10 +8,14 @@
 #include <sys/mman.h>
 
 #include "platform/base/alloc.h"
+#include "platform/base/events.h"
 #include "platform/base/host.h"
 #include "platform/base/stats.h"
 
 #define WARM_MAX_BYTES (256 * MIB)
+/* Beyond these, warm frames that nobody needed for this long go back to the host. */
+#define WARM_IDLE_FRAMES 256
+#define COOLING_TIME (2 * SECOND)
 /* A request takes a shorter warm run rather than a cold one, if it is at least this long. */
 #define USEFUL_RUN 16
 /* Room beyond the limit, so that a short exact run can be found however scattered the rest is. */
@@ -36,6 +40,7 @@ uint8_t *memfile_base;
 
 static struct frame *frames;
 static uint32_t frame_count, warm_max;
+static uint32_t warm_unused; /* the fewest warm frames since cooling last started */
 static struct pool warm, cold;
 
 static int size_class(uint32_t length)
@@ -112,13 +117,9 @@ static uint64_t headroom(void)
 	return charge_headroom() >> PAGE_BITS;
 }
 
-/* Warm frames are not charged, so they must also fit in what the limit has left. */
-static void trim_warm(void)
+static void cool_down_to(uint32_t bound)
 {
-	uint32_t bound = (uint32_t)min((uint64_t)warm_max, headroom());
-	if (likely(warm.frames <= bound))
-		return;
-	for (bound -= bound / 4; warm.frames > bound;) {
+	while (warm.frames > bound) {
 		frame_t first = warm.by_size[size_class(warm.sizes)];
 		uint32_t length = pool_take(&warm, first, warm.frames - bound);
 		int64_t err = host_call(fallocate, memfile_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -126,6 +127,30 @@ static void trim_warm(void)
 		ASSERT(err == 0); /* cold frames are handed out as zeroed */
 		pool_merge(&cold, first, length);
 	}
+}
+
+static void start_cooling(struct timer *timer)
+{
+	warm_unused = warm.frames;
+	if (warm.frames > WARM_IDLE_FRAMES)
+		timer_start(timer, deadline_after(COOLING_TIME));
+}
+
+static void cool_unused(struct timer *timer)
+{
+	cool_down_to(max(warm.frames - min(warm_unused, warm.frames), (uint32_t)WARM_IDLE_FRAMES));
+	start_cooling(timer);
+}
+
+/* Warm frames are not charged, so they must also fit in what the limit has left. */
+static void trim_warm(void)
+{
+	static struct timer cooling = { .fire = cool_unused };
+	uint32_t bound = (uint32_t)min((uint64_t)warm_max, headroom());
+	if (unlikely(warm.frames > bound))
+		cool_down_to(bound - bound / 4);
+	if (!timer_started(&cooling))
+		start_cooling(&cooling);
 }
 
 int memfile_init(void)
@@ -164,6 +189,7 @@ static frame_t allocate(uint32_t *count, uint32_t least, bool zero)
 		return 0;
 
 	*count = pool_take(pool, first, wanted);
+	warm_unused = min(warm_unused, warm.frames);
 	for (uint32_t i = 0; i < *count; i++)
 		frames[first + i].refs = 1;
 	uint64_t bytes = (uint64_t)*count << PAGE_BITS;

@@ -1,14 +1,9 @@
-/* Guests' page faults: stack growth, and what happens when memory runs out. */
-#include "platform/base/log.h"
+/* Guests' page faults, and stack growth. */
 #include "platform/base/stats.h"
 #include "sentry/mm/internal.h"
 #include "sentry/task.h"
 
 #define STACK_STEP PAGES(32)
-/* Faults leave this much of the limit to system calls, so that bystanders can go on. */
-#define RESERVE_MAX (2 * MIB)
-#define RESERVE_SHARE 32
-#define VICTIM_EXIT_TIME (2 * MILLISECOND)
 
 static bool grow_stack(struct vma *vma, uint64_t addr)
 {
@@ -31,42 +26,6 @@ struct vma *vma_for_access(struct mm *mm, uint64_t addr)
 	if (vma && addr < vma_start(vma) && !((vma->flags & VMA_GROWS_DOWN) && grow_stack(vma, addr)))
 		return NULL;
 	return vma;
-}
-
-static uint64_t frames_held(struct process *process)
-{
-	const struct task *task = list_first(&process->tasks, struct task, process_node);
-	return task && task->mm ? task->mm->frames + 2 * task->mm->leaf_count : 0;
-}
-
-/* Kills the largest process, unless that one is on its way out already. */
-static void kill_largest(void)
-{
-	struct process *largest = current_task()->process;
-	for (struct process *process = process_after(0); process; process = process_after(process->pid))
-		if (frames_held(process) > frames_held(largest))
-			largest = process;
-	if (largest->exiting)
-		return;
-	log_line("out of memory: killed process %d (%s); raise the limit with --memory", largest->pid,
-		 largest->leader->name);
-	process_kill(largest, SIGKILL);
-}
-
-static bool memory_is_short(void)
-{
-	return charge_headroom() < min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
-}
-
-/* The guest faults again afterwards, if it lives. */
-static void find_memory(void)
-{
-	uint64_t before = charge_used();
-	reclaim();
-	if (mm_collect() || (charge_used() < before && !memory_is_short()))
-		return;
-	kill_largest();
-	UNUSED int err = caller_sleep_killable(deadline_after(VICTIM_EXIT_TIME));
 }
 
 static bool refuse(struct stop *stop, int signo, int code)
@@ -92,6 +51,6 @@ bool mm_fault(struct mm *mm, struct stop *stop)
 	if (err == -ENXIO)
 		return refuse(stop, SIGBUS, BUS_ADRERR);
 	if (err < 0 || (mm->frames > frames && memory_is_short()))
-		find_memory();
+		memory_relieve();
 	return true;
 }

@@ -79,6 +79,7 @@ struct mm {
 	uint64_t search_from; /* the search for free addresses goes down from here */
 	struct list fresh; /* mappings that the platform has not heard of */
 	bool lock_future, never_patch;
+	bool sparse; /* it has left many granted pages untouched */
 	uint32_t barriers; /* the MEMBARRIER_CMD_* that it has registered for */
 
 	struct tree leaves;
@@ -218,6 +219,12 @@ void text_patch(struct vma *vma);
 /* Call before a mapping moves or changes its protection, and before it is removed. */
 void text_will_change(struct vma *vma);
 void text_will_go(struct vma *vma);
+
+/* shortage.c */
+
+bool memory_is_short(void);
+/* For a fault of the current task, which then faults again if it lives. Sleeps. */
+void memory_relieve(void);
 
 /* fault.c */
 

@@ -151,7 +151,7 @@ static uint64_t streak(struct mm *mm, uint64_t addr, uint64_t step, uint64_t mos
 static struct span window_around(const struct vma *vma, uint64_t page)
 {
 	uint64_t most = min(WINDOW_MAX, page_down(charge_headroom() / HEADROOM_SHARE));
-	if (most < WINDOW_MIN)
+	if (most < WINDOW_MIN || (vma->mm->sparse && memory_is_tight()))
 		return (struct span){ page, PAGE_BYTES };
 	uint64_t start = max(align_down(page, WINDOW_MIN), vma_start(vma));
 	uint64_t end = min(align_down(page, WINDOW_MIN) + WINDOW_MIN, vma->end);

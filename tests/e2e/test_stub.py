@@ -55,6 +55,13 @@ class MemoryLimit(KordonTest):
         self.assertEqual((done.returncode, done.stdout), (0, "status 137\nalive\n"))
         self.assertIn("out of memory", done.stderr)
 
+    def test_pages_that_were_granted_but_never_touched_are_taken_back(self):
+        script = ("import mmap\n"
+                  "memory = mmap.mmap(-1, 2**28, mmap.MAP_PRIVATE)\n"
+                  "for at in range(0, 2**28, 2**16): memory[at] = 1\n"
+                  "print(sum(memory[::2**16]))\n")
+        self.assertEqual(self.do("--memory", "64m", "python3", "-c", script), "4096\n")
+
     def test_freed_memory_can_be_used_again(self):
         script = "for _ in range(40): b'x' * (32 * 2**20)\nprint('done')"
         self.assertEqual(self.do("--memory", "64m", "python3", "-c", script), "done\n")
