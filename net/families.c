@@ -1,6 +1,6 @@
 /* The address families that a guest can use. */
 #include "net/host/host.h"
-#include "net/socket.h"
+#include "net/inet/socket.h"
 #include "net/unix/unix.h"
 
 /* The first numbers that Linux has given no family and no type. */
@@ -9,6 +9,8 @@
 
 static socket_creator *creators[FAMILY_LIMIT] = {
 	[AF_UNIX] = unix_create,
+	[AF_INET] = inet_create,
+	[AF_INET6] = inet_create,
 };
 
 static bool on_host_network;

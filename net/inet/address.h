@@ -52,12 +52,18 @@ static inline bool ip_equal(struct ip_address a, struct ip_address b)
 
 static inline struct ip_address ip_any(int family)
 {
-	return family == AF_INET ? ip_from_v4(INADDR_ANY) : (struct ip_address){ 0 };
+	return family == AF_INET ? ip_from_v4(INADDR_ANY) : (struct ip_address){ .words = { 0 } };
 }
 
 static inline struct ip_address ip_loopback(int family)
 {
 	return family == AF_INET ? ip_from_v4(htonl(INADDR_LOOPBACK)) : (struct ip_address){ .bytes[15] = 1 };
+}
+
+/* ff02::1. */
+static inline struct ip_address ip_all_nodes(void)
+{
+	return (struct ip_address){ .bytes = { 0xff, 0x02, [15] = 1 } };
 }
 
 static inline bool ip_is_any(struct ip_address address)

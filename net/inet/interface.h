@@ -11,6 +11,8 @@
 #define INTERFACE_NAME_MAX 16
 #define INTERFACE_ADDRESSES_MAX 256
 #define LOOPBACK_INDEX 1
+#define IPV4_MTU_MIN 68
+#define IPV6_MTU_MIN 1280
 
 struct mac_address {
 	uint8_t bytes[6];
@@ -49,8 +51,8 @@ struct interface_address {
 	bool no_prefix_route;
 };
 
-#define for_each_interface(interface) \
-	for (struct interface *interface = interface_after(NULL); interface; (interface) = interface_after(interface))
+#define for_each_interface(item) \
+	for (struct interface *item = interface_after(NULL); item; (item) = interface_after(item))
 #define for_each_address(interface, entry) list_for_each(&(interface)->addresses, struct interface_address, entry, node)
 
 /* Each gives NULL if there is none. */
@@ -63,6 +65,12 @@ struct interface *interface_with_address(struct ip_address address);
 /* Adds a copy of `model`, which has no addresses. NULL if its index or name is taken, or there are too many. */
 MUST_USE struct interface *interface_add(const struct interface *model);
 bool interface_is_up(const struct interface *interface);
+
+static inline bool interface_is_loopback(const struct interface *interface)
+{
+	return interface->index == LOOPBACK_INDEX;
+}
+
 /* One that goes down loses its routes and neighbours. One that comes up gets its prefix routes back. */
 void interface_set_up(struct interface *interface, bool up);
 MUST_USE int interface_set_mtu(struct interface *interface, uint32_t mtu);

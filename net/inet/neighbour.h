@@ -42,5 +42,6 @@ enum neighbour_news {
 
 void neighbour_learn(struct interface *interface, struct ip_address address, struct mac_address mac,
 		     enum neighbour_news news, nanos now);
+void neighbours_forget(const struct interface *interface);
 /* Sends an IP packet to the path's next hop, now or once that is known. */
 MUST_USE int neighbour_transmit(const struct ip_path *path, struct frame *frame, nanos now);

@@ -10,6 +10,7 @@
 #define IPV6_HEADER_BYTES 40
 /* The largest packet, with its IP header, also when it stands for several segments. */
 #define IP_PACKET_MAX 65535
+#define IP_DEFAULT_HOP_LIMIT 64
 #define PACKET_PIECES_MAX 32
 #define TRANSPORT_HEADER_MAX 60
 
@@ -28,6 +29,8 @@ struct ip_marks {
 	uint8_t hop_limit; /* 0 for the default */
 	uint8_t traffic_class;
 	bool dont_fragment; /* what exceeds the path's MTU fails, here or on the way */
+	bool no_discovery; /* routers may fragment it */
+	bool host_only; /* a multicast that must not reach the link */
 	bool no_loop; /* our own sockets get no copy of a multicast */
 };
 
@@ -56,6 +59,7 @@ struct packet_in {
 	struct cursor payload; /* the transport's header and data, which may be far longer than the MTU */
 	uint8_t protocol, hop_limit, traffic_class;
 	bool to_many; /* broadcast or multicast */
+	bool reassembled;
 	bool checksum_trusted; /* it never crossed a wire, or the host has checked it */
 	uint32_t segment_bytes; /* if it stands for several TCP segments, their size; else 0 */
 };

@@ -5,6 +5,10 @@
 #include "net/inet/socket.h"
 #include "platform/base/tree.h"
 
+/* As net.ipv4.ip_local_port_range. */
+#define EPHEMERAL_PORT_FIRST 32768
+#define EPHEMERAL_PORT_LAST 60999
+
 /* Zeroed is empty. */
 struct port_table {
 	struct tree ports;

@@ -69,7 +69,11 @@ static inline bool path_is_current(const struct ip_path *path)
 /* Remembers for ten minutes that packets to `destination` must be no larger. */
 void path_lower_mtu(struct ip_address destination, uint32_t mtu, nanos now);
 
-/* For interface.c. */
+/* For the rest of the stack. */
 
+/* The best route by way of this interface, or of any if that is 0; or NULL. */
+const struct route *route_lookup(struct ip_address destination, uint32_t interface);
+/* The best of our addresses from which to reach `peer` on this interface, or NULL. */
+const struct ip_address *source_for(const struct interface *interface, struct ip_address peer);
 /* Drops the routes that a change of the interface's state or addresses has left without ground. */
 void routes_prune(const struct interface *interface);

@@ -4,6 +4,9 @@
 #include "net/datagram.h"
 #include "net/inet/packet.h"
 
+/* As net.ipv4.ip_unprivileged_port_start. */
+#define UNPRIVILEGED_PORT_FIRST 1024
+
 /* Whole numbers, as the guest set them. */
 struct ip_options {
 	int32_t ttl, hops; /* IPv4's and IPv6's; -1 for the default */
@@ -16,6 +19,7 @@ struct ip_options {
 	int32_t want_info6, want_hops, want_class, want_destination6;
 	int32_t multicast_all, multicast_all6;
 	uint32_t multicast_interface, multicast_interface6;
+	uint32_t multicast_source; /* the IPv4 address by which the interface was named */
 };
 
 struct port;
@@ -70,11 +74,20 @@ void ip_format(const struct ip_socket *ip, const struct ip_endpoint *endpoint, s
 /* For the name op, once it knows that there is a peer if one is asked for. */
 void ip_socket_name(const struct ip_socket *ip, bool peer, struct socket_address *out);
 
+/* Whether its local address is this one, or an "any" that takes it in. */
+bool ip_socket_covers(const struct ip_socket *ip, struct ip_address address);
+/* Whether its addresses, its interface and its peer, if it has one, admit this flow. The local port is not looked at.
+ */
+bool ip_socket_matches(const struct ip_socket *ip, const struct ip_flow *flow, uint32_t interface);
+
 /* Finds the path, chooses a source if none is bound, and sets all of `flow` but the local port.
  * A stream is refused broadcast and multicast. On failure nothing has changed. */
 MUST_USE int ip_socket_connect(struct ip_socket *ip, const struct ip_endpoint *remote);
 /* Forgets the peer, and the address and port unless bind() chose them. */
 void ip_socket_disconnect(struct ip_socket *ip);
+/* The path that its options give to `destination`. `source` and `interface` are as for path_find(). */
+MUST_USE int ip_socket_find_path(const struct ip_socket *ip, struct ip_address source, struct ip_address destination,
+				 uint32_t interface, struct ip_path *out);
 /* Makes `path` current; cheap when it is. */
 MUST_USE int ip_socket_refresh_path(struct ip_socket *ip);
 /* What its options put on a packet that takes this path. */
