@@ -1,6 +1,7 @@
 /* The address families that a guest can use. */
 #include "net/host/host.h"
 #include "net/inet/socket.h"
+#include "net/netlink/netlink.h"
 #include "net/unix/unix.h"
 
 /* The first numbers that Linux has given no family and no type. */
@@ -11,6 +12,7 @@ static socket_creator *creators[FAMILY_LIMIT] = {
 	[AF_UNIX] = unix_create,
 	[AF_INET] = inet_create,
 	[AF_INET6] = inet_create,
+	[AF_NETLINK] = netlink_create,
 };
 
 static bool on_host_network;
@@ -30,7 +32,7 @@ int socket_create(int family, int type, int protocol, struct socket **out)
 	return creators[family] ? creators[family](family, type, protocol, out) : -EAFNOSUPPORT;
 }
 
-int network_ioctl(UNUSED int family, uint32_t command, const struct ioctl_arg *arg)
+int network_ioctl(int family, uint32_t command, const struct ioctl_arg *arg)
 {
-	return on_host_network ? host_interface_ioctl(command, arg) : -ENOTTY;
+	return on_host_network ? host_interface_ioctl(command, arg) : interface_ioctl(family, command, arg);
 }

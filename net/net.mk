@@ -5,7 +5,17 @@ libsentry_a_SOURCES += \
 	net/host/socket.c \
 	net/host/transfer.c \
 	net/message.c \
+	net/netlink/addresses.c \
+	net/netlink/dispatch.c \
+	net/netlink/inet_diag.c \
+	net/netlink/ioctl.c \
+	net/netlink/links.c \
+	net/netlink/neighbours.c \
 	net/netlink/parse.c \
+	net/netlink/reply.c \
+	net/netlink/routes.c \
+	net/netlink/socket.c \
+	net/netlink/unix_diag.c \
 	net/options.c \
 	net/proc.c \
 	net/socket.c \
@@ -20,4 +30,5 @@ libsentry_a_SOURCES += \
 	sentry/sys/sendrecv.c \
 	sentry/sys/sockets.c
 
-guest_tests_SOURCES += tests/guest/scm.c tests/guest/socket.c tests/guest/unix.c
+guest_tests_SOURCES += tests/guest/netlink.c tests/guest/scm.c tests/guest/socket.c tests/guest/unix.c
+unit_tests_SOURCES += tests/unit/netlink.c tests/unit/unix.c

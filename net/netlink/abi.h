@@ -43,3 +43,64 @@ struct abi_ifconf {
 	uint64_t buffer;
 };
 _Static_assert(sizeof(struct abi_ifconf) == 16, "ifconf");
+
+struct abi_ifinfomsg {
+	uint8_t family, padding;
+	uint16_t hardware_type;
+	uint32_t index, flags, changed_flags;
+};
+_Static_assert(sizeof(struct abi_ifinfomsg) == 16, "ifinfomsg");
+
+struct abi_ifaddrmsg {
+	uint8_t family, prefix_length, flags, scope;
+	uint32_t index;
+};
+_Static_assert(sizeof(struct abi_ifaddrmsg) == 8, "ifaddrmsg");
+
+struct abi_rtmsg {
+	uint8_t family, destination_length, source_length, tos;
+	uint8_t table, protocol, scope, type;
+	uint32_t flags;
+};
+_Static_assert(sizeof(struct abi_rtmsg) == 12, "rtmsg");
+
+struct abi_ndmsg {
+	uint8_t family, padding[3];
+	uint32_t index;
+	uint16_t state;
+	uint8_t flags, type;
+};
+_Static_assert(sizeof(struct abi_ndmsg) == 12, "ndmsg");
+
+struct abi_unix_diag_req {
+	uint8_t family, protocol, padding[2];
+	uint32_t states, number, show, cookie[2];
+};
+_Static_assert(sizeof(struct abi_unix_diag_req) == 24, "unix_diag_req");
+
+struct abi_unix_diag_msg {
+	uint8_t family, type, state, padding;
+	uint32_t number, cookie[2];
+};
+_Static_assert(sizeof(struct abi_unix_diag_msg) == 16, "unix_diag_msg");
+
+/* Ports and addresses are in network order. An IPv4 address takes the first four bytes. */
+struct abi_inet_diag_id {
+	uint16_t local_port, remote_port;
+	uint8_t local[16], remote[16];
+	uint32_t interface, cookie[2];
+};
+
+struct abi_inet_diag_req {
+	uint8_t family, protocol, extensions, padding;
+	uint32_t states;
+	struct abi_inet_diag_id id;
+};
+_Static_assert(sizeof(struct abi_inet_diag_req) == 56, "inet_diag_req_v2");
+
+struct abi_inet_diag_msg {
+	uint8_t family, state, timer, retransmits;
+	struct abi_inet_diag_id id;
+	uint32_t timer_milliseconds, unread, unsent, uid, number;
+};
+_Static_assert(sizeof(struct abi_inet_diag_msg) == 72, "inet_diag_msg");

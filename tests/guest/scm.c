@@ -76,12 +76,6 @@ static bool hangs_up(int witness, int milliseconds)
 	return OK(poll(&(struct pollfd){ witness, POLLIN, 0 }, 1, milliseconds)) == 1;
 }
 
-static void give_up_root(void)
-{
-	if (geteuid() == 0 && setresuid(65534, 65534, 65534) < 0)
-		test_skip("root has no other user to become");
-}
-
 TEST(scm_descriptor_arrives_as_the_same_open_file)
 {
 	const int types[] = { SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET };

@@ -128,6 +128,12 @@ static inline size_t fill_socket(int fd)
 	return total;
 }
 
+static inline void give_up_root(void)
+{
+	if (geteuid() == 0 && setresuid(65534, 65534, 65534) < 0)
+		test_skip("root has no other user to become");
+}
+
 /* Runs the statement in a child, once the parent has had time to block. Gives the child's id. */
 #define MEANWHILE(statement)                 \
 	({                                   \

@@ -85,8 +85,7 @@ TEST(unix_connect_needs_write_permission)
 	listener_at("s", 1);
 	OK(chmod("s", 0555));
 	OK(chmod(".", 0755));
-	if (geteuid() == 0 && seteuid(65534) < 0)
-		test_skip("root has no other user to become");
+	give_up_root();
 	CHECK_ERRNO(connect_to(unix_socket(SOCK_STREAM), "s"), EACCES);
 }
 
