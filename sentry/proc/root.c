@@ -3,6 +3,7 @@
 
 #include "fs/filesystems.h"
 #include "platform/base/alloc.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/proc/proc.h"
 #include "sentry/pseudofs.h"
 
@@ -74,6 +75,7 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("mounts", .fixed = "self/mounts"),
 	PSEUDO_LINK("net", .fixed = "self/net"),
 	PSEUDO_FOLDER("sys", .children = proc_sys),
+	PSEUDO_FOLDER("sysvipc", .children = proc_sysvipc),
 	PSEUDO_FILE("cmdline", .fixed = "\n"),
 	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),
 	PSEUDO_FILE("diskstats", .fixed = ""),

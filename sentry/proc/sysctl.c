@@ -1,4 +1,4 @@
-/* /proc/sys. As in a container, it can only be read. */
+/* /proc/sys. Only the limits of IPC can be changed. */
 #include <linux/limits.h>
 
 #include "fs/dev.h"
@@ -7,6 +7,7 @@
 #include "fs/tty.h"
 #include "net/proc.h"
 #include "platform/base/random.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/proc/proc.h"
 
@@ -117,6 +118,7 @@ static const struct pseudo_entry inotify_entries[] = {
 
 static const struct pseudo_entry fs_entries[] = {
 	PSEUDO_FILE("file-max", .show = show_file_max),	  PSEUDO_FOLDER("inotify", .children = inotify_entries),
+	PSEUDO_FOLDER("mqueue", .children = proc_mqueue_limits),
 	PSEUDO_FILE("nr_open", .show = show_open_max),	  PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
 	PSEUDO_FILE("protected_fifos", .fixed = "0\n"),	  PSEUDO_FILE("protected_hardlinks", .fixed = "1\n"),
 	PSEUDO_FILE("protected_regular", .fixed = "0\n"), PSEUDO_FILE("protected_symlinks", .fixed = "0\n"),
@@ -125,7 +127,7 @@ static const struct pseudo_entry fs_entries[] = {
 
 const struct pseudo_entry proc_sys[] = {
 	PSEUDO_FOLDER("fs", .children = fs_entries),
-	PSEUDO_FOLDER("kernel", .children = kernel_entries),
+	PSEUDO_FOLDER("kernel", .children = kernel_entries, .more_children = proc_ipc_limits),
 	PSEUDO_FOLDER("net", .children = proc_sys_net),
 	PSEUDO_FOLDER("vm", .children = vm_entries),
 	{ 0 },

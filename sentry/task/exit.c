@@ -1,6 +1,7 @@
 /* The end of tasks and processes: releasing what they hold, finding their children a new parent,
  * hanging up orphaned groups and telling the parent. Nothing here sleeps. */
 #include "fs/tty.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
@@ -151,6 +152,7 @@ static void become_zombie(struct process *process)
 	process->exiting = true;
 	process->zombie = true;
 	timers_exit(process);
+	semaphores_undo(process);
 	if (process_leads_session(process))
 		tty_session_ended(process->pid);
 	hang_up_if_orphaned(process->parent, process);

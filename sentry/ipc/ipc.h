@@ -1,0 +1,34 @@
+/* IPC namespaces, each of which owns its System V objects, its POSIX message queues and their limits.
+ * Nothing here sleeps. */
+#pragma once
+
+#include "fs/pseudo.h"
+#include "sentry/task.h"
+
+/* The System V objects of one kind. It holds a reference to each. */
+struct ipc_table {
+	struct tree by_index, by_key;
+	uint32_t count, next_index, sequence;
+	uint64_t most;
+	uint64_t weight, most_weight; /* in semaphores or pages */
+};
+
+struct ipc_namespace {
+	struct ref ref;
+	struct ipc_table queues, sets, segments;
+	uint64_t message_size, queue_size, set_size, set_operations, segment_size; /* the limits */
+	struct list named_queues;
+	uint32_t named_queue_count;
+};
+
+MUST_USE struct ipc_namespace *ipc_namespace_new(void);
+struct ipc_namespace *ipc_namespace_ref(struct ipc_namespace *ns);
+void ipc_namespace_unref(struct ipc_namespace *ns);
+/* Borrowed. */
+struct ipc_namespace *ipc_namespace_of(const struct task *task);
+
+/* Carries out what an exiting process asked for with SEM_UNDO. */
+void semaphores_undo(struct process *process);
+
+/* /proc/sysvipc, the limits in /proc/sys/kernel, and /proc/sys/fs/mqueue. */
+extern const struct pseudo_entry proc_sysvipc[], proc_ipc_limits[], proc_mqueue_limits[];

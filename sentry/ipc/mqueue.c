@@ -1,0 +1,206 @@
+/* POSIX message queues as objects and as files. */
+#include "sentry/ipc/mqueue.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "fs/ready.h"
+
+#define MQUEUE_MAGIC 0x19800202
+/* Linux's limits for the privileged, and what it charges to RLIMIT_MSGQUEUE for each message. */
+#define CAPACITY_MAX 65536
+#define MESSAGE_SIZE_MAX (16 << 20)
+#define MESSAGE_OVERHEAD 96
+#define STATUS_LINE_SIZE 80
+
+/* The last byte of a cookie. */
+enum { COOKIE_WOKEN = 1, COOKIE_REMOVED = 2 };
+
+static void dismiss_listener(struct mqueue *queue, uint8_t reason)
+{
+	struct mqueue_listener listener = queue->listener;
+	queue->listener = (struct mqueue_listener){ 0 };
+	listener.cookie[MQUEUE_COOKIE_SIZE - 1] = reason;
+	file_unref(listener.socket);
+	process_unref(listener.process);
+}
+
+int mqueue_listen(struct mqueue *queue, const struct mqueue_listener *listener)
+{
+	if (queue->listener.process && !queue->listener.process->exiting)
+		return -EBUSY;
+	dismiss_listener(queue, COOKIE_REMOVED);
+	queue->listener = *listener;
+	process_ref(listener->process);
+	file_ref(listener->socket);
+	return 0;
+}
+
+void mqueue_stop_listening(struct mqueue *queue, const struct process *process)
+{
+	if (queue->listener.process == process)
+		dismiss_listener(queue, COOKIE_REMOVED);
+}
+
+static void tell_listener(struct mqueue *queue, const struct task *sender)
+{
+	const struct mqueue_listener *listener = &queue->listener;
+	const struct abi_siginfo info = {
+		.signo = listener->event.signo,
+		.code = SI_MESGQ,
+		.sender = { sender->process->pid, sender->caller.cred->uid, listener->event.value },
+	};
+	if (listener->event.notify == SIGEV_SIGNAL && info.signo && !listener->process->exiting)
+		signal_send_process(listener->process, &info);
+	dismiss_listener(queue, COOKIE_WOKEN);
+}
+
+static void touch(struct inode *inode)
+{
+	inode->atime = inode->mtime = inode->ctime = file_time_now();
+}
+
+void mqueue_put(struct mqueue *queue, struct mqueue_message *message, const struct task *sender)
+{
+	tree_insert(&queue->messages, &message->node, MQUEUE_PRIORITIES - message->priority);
+	queue->bytes += message->length;
+	/* The first messages are spoken for by those who sleep in a receive. */
+	if (queue->attr.count++ == queue->receivers && queue->listener.process)
+		tell_listener(queue, sender);
+	touch(&queue->inode);
+	waitq_wake(&queue->changes, POLL_READABLE);
+}
+
+struct mqueue_message *mqueue_take(struct mqueue *queue)
+{
+	struct mqueue_message *message = container_of(tree_at_least(&queue->messages, 0), struct mqueue_message, node);
+	tree_remove(&queue->messages, &message->node);
+	queue->bytes -= message->length;
+	queue->attr.count--;
+	touch(&queue->inode);
+	waitq_wake(&queue->changes, POLL_WRITABLE);
+	return message;
+}
+
+static int64_t queue_read(struct file *file, struct iter *to, int64_t *offset)
+{
+	const struct mqueue *queue = file->data;
+	const struct mqueue_listener *listener = &queue->listener;
+	char line[STATUS_LINE_SIZE];
+	int length = snprintf(line, sizeof(line), "QSIZE:%-10lu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n", queue->bytes, listener->event.notify,
+			      listener->event.notify == SIGEV_SIGNAL ? listener->event.signo : 0, listener->process ? listener->process->pid : 0);
+	int64_t count = *offset < length ? iter_put(to, line + *offset, (size_t)(length - *offset)) : 0;
+	*offset += max(count, 0);
+	return count;
+}
+
+static uint32_t queue_poll(struct file *file)
+{
+	const struct mqueue *queue = file->data;
+	return (queue->attr.count ? POLL_READABLE : 0) | (queue->attr.count < queue->attr.capacity ? POLL_WRITABLE : 0);
+}
+
+static void queue_close(struct file *file)
+{
+	mqueue_stop_listening(file->data, process_find(caller_ops->ids().pid));
+}
+
+static const struct file_ops queue_ops = {
+	.read = queue_read,
+	.seek = file_seek_by_size,
+	.poll = queue_poll,
+	.release = queue_close,
+};
+
+struct mqueue *mqueue_of(const struct file *file)
+{
+	return file && file->ops == &queue_ops ? file->data : NULL;
+}
+
+static int queue_open(struct inode *inode, struct file *file)
+{
+	struct mqueue *queue = container_of(inode, struct mqueue, inode);
+	file->ops = &queue_ops;
+	file->data = queue;
+	file->queue = &queue->changes;
+	return 0;
+}
+
+static int queue_setattr(struct inode *inode, const struct attr_change *change)
+{
+	return change->which & ATTR_SIZE ? -EINVAL : inode_apply_attrs(inode, change);
+}
+
+static void queue_free(struct inode *inode)
+{
+	struct mqueue *queue = container_of(inode, struct mqueue, inode);
+	dismiss_listener(queue, COOKIE_REMOVED);
+	while (queue->attr.count)
+		kfree(mqueue_take(queue));
+	kfree(queue);
+}
+
+struct mqueue *mqueue_find(const struct ipc_namespace *ns, const char *name)
+{
+	list_for_each(&ns->named_queues, struct mqueue, queue, node)
+		if (strcmp(queue->name + 1, name) == 0)
+			return queue;
+	return NULL;
+}
+
+static uint64_t reserved_bytes(const struct abi_mq_attr *attr)
+{
+	return (uint64_t)(attr->capacity * (attr->message_size + MESSAGE_OVERHEAD));
+}
+
+static int check_limits(const struct task *t, const struct ipc_namespace *ns, const struct abi_mq_attr *attr)
+{
+	bool privileged = cred_capable(t->caller.cred, CAP_SYS_RESOURCE);
+	if (ns->named_queue_count >= MQUEUES_MAX && !privileged)
+		return -ENOSPC;
+	if (attr->capacity <= 0 || attr->capacity > (privileged ? CAPACITY_MAX : MQUEUE_CAPACITY) || attr->message_size <= 0 ||
+	    attr->message_size > (privileged ? MESSAGE_SIZE_MAX : MQUEUE_MESSAGE_SIZE))
+		return -EINVAL;
+	uint64_t bytes = reserved_bytes(attr);
+	list_for_each(&ns->named_queues, struct mqueue, queue, node)
+		if (queue->inode.uid == t->caller.cred->fsuid)
+			bytes += reserved_bytes(&queue->attr);
+	return bytes > t->process->limits[RLIMIT_MSGQUEUE].soft ? -EMFILE : 0;
+}
+
+int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct abi_mq_attr *attr, struct mqueue **out)
+{
+	static const struct superblock_ops sb_ops = { .type = "mqueue", .magic = MQUEUE_MAGIC };
+	static const struct inode_ops ops = { .open = queue_open, .setattr = queue_setattr, .release = queue_free };
+	static struct superblock sb;
+	static uint64_t last_ino;
+	struct ipc_namespace *ns = ipc_namespace_of(t);
+	const struct abi_mq_attr sizes = { .capacity = attr ? attr->capacity : MQUEUE_CAPACITY, .message_size = attr ? attr->message_size : MQUEUE_MESSAGE_SIZE };
+	int err = check_limits(t, ns, &sizes);
+	if (err < 0)
+		return err;
+	size_t name_size = sizeof("/") + strlen(name);
+	struct mqueue *queue = kalloc(sizeof(*queue) + name_size);
+	if (!queue)
+		return -ENOMEM;
+	if (!sb.ops)
+		superblock_init(&sb, &sb_ops);
+	const struct cred *cred = t->caller.cred;
+	const struct inode_spec spec = { .mode = S_IFREG | (mode & ALLPERMS & ~t->fs->umask), .uid = cred->fsuid, .gid = cred->fsgid };
+	inode_init(&queue->inode, &sb, &ops, ++last_ino, &spec);
+	queue->inode.size = STATUS_LINE_SIZE;
+	queue->attr = sizes;
+	snprintf(queue->name, name_size, "/%s", name);
+	list_append(&ns->named_queues, &queue->node);
+	ns->named_queue_count++;
+	*out = queue;
+	return 0;
+}
+
+void mqueue_unlink(struct ipc_namespace *ns, struct mqueue *queue)
+{
+	list_remove(&queue->node);
+	ns->named_queue_count--;
+	queue->inode.nlink = 0;
+	inode_unref(&queue->inode);
+}
