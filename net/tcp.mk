@@ -19,3 +19,6 @@ libsentry_a_SOURCES += \
 	net/tcp/table.c \
 	net/tcp/timers.c \
 	net/tcp/wire.c
+
+guest_tests_SOURCES += tests/guest/tcp_connect.c tests/guest/tcp_stream.c
+unit_tests_SOURCES += tests/unit/tcp.c tests/unit/tcp_simulation.c
