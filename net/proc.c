@@ -1,6 +1,7 @@
 /* /proc/net and /proc/sys/net. */
 #include "net/proc.h"
 
+#include "net/tcp/tcp.h"
 #include "net/unix/unix.h"
 
 static int show_unix(UNUSED const struct pseudo_subject *subject, struct text *out)
@@ -9,7 +10,21 @@ static int show_unix(UNUSED const struct pseudo_subject *subject, struct text *o
 	return 0;
 }
 
+static int show_tcp(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	tcp_show_table(out, AF_INET);
+	return 0;
+}
+
+static int show_tcp6(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	tcp_show_table(out, AF_INET6);
+	return 0;
+}
+
 const struct pseudo_entry proc_net[] = {
+	PSEUDO_FILE("tcp", .show = show_tcp),
+	PSEUDO_FILE("tcp6", .show = show_tcp6),
 	PSEUDO_FILE("unix", .show = show_unix),
 	{ 0 },
 };

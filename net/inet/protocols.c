@@ -2,6 +2,7 @@
 #include "net/inet/endpoint.h"
 #include "net/inet/icmp.h"
 #include "net/inet/internal.h"
+#include "net/tcp/tcp.h"
 
 /* The first number that Linux has given no protocol. */
 #define PROTOCOL_LIMIT 263
@@ -13,6 +14,7 @@ static const struct protocol {
 	socket_creator *create;
 	const struct ip_transport *transport;
 } protocols[] = {
+	{ AF_UNSPEC, SOCK_STREAM, IPPROTO_TCP, true, tcp_create, &tcp_transport },
 	{ AF_UNSPEC, SOCK_DGRAM, IPPROTO_UDP, true, udp_create, &udp_transport },
 	{ AF_INET, SOCK_DGRAM, IPPROTO_ICMP, false, ping_create, &icmp_transport },
 	{ AF_INET6, SOCK_DGRAM, IPPROTO_ICMPV6, false, ping_create, &icmp_transport },

@@ -108,9 +108,7 @@ static bool resend(struct tcp_connection *c, uint32_t index, uint32_t most, nano
 	uint32_t length = min(flight->end - flight->start, most);
 	if (!send_range(c, flight->start, flight->start + length, now))
 		return false;
-	scoreboard_mark(&recovery->board, flight, FLIGHT_UNDER_WAY);
-	flight->sent_at = now;
-	flight->resent = true;
+	scoreboard_mark_resent(&recovery->board, flight, now);
 	if (!recovery->has_resent)
 		recovery->resent_stamp = tcp_stamp(c, now);
 	recovery->has_resent = true;

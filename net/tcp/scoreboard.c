@@ -25,7 +25,7 @@ void scoreboard_add(struct scoreboard *board, uint32_t start, uint32_t end, nano
 {
 	if (!board->count)
 		board->highest_delivered = start;
-	board->flights[board->count++] = (struct flight){ start, end, now, FLIGHT_UNDER_WAY, false };
+	board->flights[board->count++] = (struct flight){ start, end, now, ++board->turns, FLIGHT_UNDER_WAY, false };
 	board->bytes[FLIGHT_UNDER_WAY] += end - start;
 }
 
@@ -47,6 +47,14 @@ void scoreboard_mark(struct scoreboard *board, struct flight *flight, enum fligh
 	flight->state = state;
 }
 
+void scoreboard_mark_resent(struct scoreboard *board, struct flight *flight, nanos now)
+{
+	scoreboard_mark(board, flight, FLIGHT_UNDER_WAY);
+	flight->sent_at = now;
+	flight->turn = ++board->turns;
+	flight->resent = true;
+}
+
 void scoreboard_mark_all(struct scoreboard *board, enum flight_state from, enum flight_state to)
 {
 	for (uint32_t i = 0; i < board->count; i++)
@@ -62,10 +70,9 @@ uint32_t scoreboard_find(const struct scoreboard *board, enum flight_state state
 	return index;
 }
 
-static bool sent_before_latest(const struct scoreboard *board, nanos sent_at, uint32_t end)
+static bool sent_before_latest(const struct scoreboard *board, uint64_t turn, uint32_t end)
 {
-	return sent_at < board->latest_sent_at ||
-	       (sent_at == board->latest_sent_at && !seq_after(end, board->latest_end));
+	return turn < board->latest_turn || (turn == board->latest_turn && !seq_after(end, board->latest_end));
 }
 
 static void note_delivery(struct scoreboard *board, const struct flight *flight, uint32_t end,
@@ -80,8 +87,8 @@ static void note_delivery(struct scoreboard *board, const struct flight *flight,
 		delivery->rtt = rtt;
 	else if (rtt < delivery->min_rtt)
 		return; /* it answers an earlier transmission */
-	if (!sent_before_latest(board, flight->sent_at, end)) {
-		board->latest_sent_at = flight->sent_at;
+	if (!sent_before_latest(board, flight->turn, end)) {
+		board->latest_turn = flight->turn;
 		board->latest_end = end;
 		board->latest_rtt = rtt;
 	}
@@ -142,7 +149,7 @@ nanos scoreboard_detect_loss(struct scoreboard *board, nanos reordering_window, 
 	nanos again = 0;
 	for (uint32_t i = 0; i < board->count; i++) {
 		struct flight *flight = &board->flights[i];
-		if (flight->state != FLIGHT_UNDER_WAY || !sent_before_latest(board, flight->sent_at, flight->end))
+		if (flight->state != FLIGHT_UNDER_WAY || !sent_before_latest(board, flight->turn, flight->end))
 			continue;
 		nanos due = flight->sent_at + board->latest_rtt + reordering_window;
 		if (due <= now)

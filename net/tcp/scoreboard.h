@@ -16,6 +16,7 @@ enum flight_state {
 struct flight {
 	uint32_t start, end;
 	nanos sent_at;
+	uint64_t turn; /* orders transmissions, since many share one time */
 	uint8_t state;
 	bool resent;
 };
@@ -25,9 +26,11 @@ struct scoreboard {
 	struct flight *flights;
 	uint32_t count, capacity;
 	uint32_t bytes[FLIGHT_STATES];
+	uint64_t turns;
 
 	/* Of the delivered flight that was sent last. */
-	nanos latest_sent_at, latest_rtt;
+	uint64_t latest_turn;
+	nanos latest_rtt;
 	uint32_t latest_end;
 	uint32_t highest_delivered;
 	bool reordering_seen;
@@ -46,6 +49,7 @@ void scoreboard_add(struct scoreboard *board, uint32_t start, uint32_t end, nano
  * or else `index`. */
 uint32_t scoreboard_split(struct scoreboard *board, uint32_t index, uint32_t seq);
 void scoreboard_mark(struct scoreboard *board, struct flight *flight, enum flight_state state);
+void scoreboard_mark_resent(struct scoreboard *board, struct flight *flight, nanos now);
 /* The index of the first flight in this state, or `count`. */
 uint32_t scoreboard_find(const struct scoreboard *board, enum flight_state state);
 

@@ -225,7 +225,7 @@ TEST(proc_lists_listeners_and_connections)
 	CHECK(table != NULL);
 	int found = 0;
 	for (char line[256]; fgets(line, sizeof(line), table);)
-		found |= !!strstr(line, listening) | !!strstr(line, connected) << 1;
+		found |= strstr(line, listening) ? 1 : strstr(line, connected) ? 2 : 0;
 	CHECK_EQ(fclose(table), 0);
 	CHECK_EQ(found, 3);
 }
