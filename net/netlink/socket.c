@@ -3,6 +3,7 @@
 #include "net/netlink/internal.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
+#include "platform/base/lock.h"
 
 #define GROUPS_MAX 64
 /* Linux keeps this much of the send buffer back from the largest message. */
@@ -149,6 +150,22 @@ static int netlink_name(struct socket *socket, bool peer, struct socket_address 
 	return 0;
 }
 
+/* Lets other tasks in between requests, of which there may be very many. */
+static void serve_all(struct netlink_socket *self, struct cursor requests)
+{
+	for (struct netlink_request request; !current->killed && netlink_next(&requests, &request);) {
+		if (is_full(self)) {
+			report_loss(self);
+			return;
+		}
+		reply_to(&self->socket, self->port, &request);
+		if (requests.left) {
+			kernel_unlock();
+			kernel_lock();
+		}
+	}
+}
+
 static int64_t netlink_send(struct socket *socket, struct message *message)
 {
 	struct netlink_socket *self = netlink_of(socket);
@@ -167,14 +184,7 @@ static int64_t netlink_send(struct socket *socket, struct message *message)
 	err = bytes ? iter_get_all(message->data, bytes, length) : -ENOBUFS;
 	if (err < 0)
 		return err;
-	struct cursor requests = { bytes, length };
-	for (struct netlink_request request; netlink_next(&requests, &request);) {
-		if (is_full(self)) {
-			report_loss(self);
-			break;
-		}
-		reply_to(socket, self->port, &request);
-	}
+	serve_all(self, (struct cursor){ bytes, length });
 	return (int64_t)length;
 }
 

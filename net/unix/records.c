@@ -17,7 +17,7 @@ static int find_target(struct unix_socket *self, const struct message *message, 
 	int err = unix_bind_if_needed(self);
 	if (err == 0 && message->address)
 		err = unix_find(message->address, message->fs, SOCK_DGRAM, out);
-	if (err < 0)
+	if (err)
 		return err;
 	if ((*out)->closed) {
 		unix_set_peer(self, NULL);

@@ -17,7 +17,7 @@ int64_t sys_sendto(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t leng
 	int err = guest_iter(t, buffer.addr, length, &data) ?: check_socket(file, &socket);
 	if (err == 0 && name.addr)
 		err = get_address(t, name, name_length, &address);
-	if (err < 0)
+	if (err)
 		return err;
 	struct message message = { &data, flags, .address = name.addr ? &address : NULL, .fs = t->fs };
 	return socket_send(socket, &message);
@@ -30,7 +30,7 @@ int64_t sys_recvfrom(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t le
 	struct socket *socket;
 	struct iter data;
 	int err = guest_iter(t, buffer.addr, length, &data) ?: check_socket(file, &socket);
-	if (err < 0)
+	if (err)
 		return err;
 	struct socket_address address = { .bytes = { 0 } };
 	AUTO_MESSAGE message = { &data, flags, .address = name.addr ? &address : NULL };
@@ -43,7 +43,7 @@ int64_t sys_recvfrom(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t le
 static int get_header(struct task *t, gptr_msghdr p, struct abi_msghdr *header, struct guest_vector *buffers)
 {
 	int err = get_msghdr(t, p, header);
-	if (err < 0)
+	if (err)
 		return err;
 	if (!header->name.addr)
 		header->name_length = 0;
@@ -64,7 +64,7 @@ static int get_control(struct task *t, const struct abi_msghdr *header, int fami
 		return -ENOBUFS;
 	message->control = (struct cursor){ *copy, length };
 	int err = guest_read(t, header->control.addr, *copy, length) ?: control_parse(message, family, t->fds);
-	if (err < 0)
+	if (err)
 		return err;
 	return message->has_credentials && !task_find(message->credentials.pid) ? -ESRCH : 0;
 }
@@ -84,7 +84,7 @@ static int64_t send_one(struct task *t, struct socket *socket, gptr_msghdr p, ui
 	}
 	if (err == 0 && header.control_length)
 		err = get_control(t, &header, socket->family, &message, &control);
-	if (err < 0)
+	if (err)
 		return err;
 	size_t length = buffers.iter.left;
 	int64_t count = socket_send(socket, &message);
@@ -143,7 +143,7 @@ static int64_t receive_one(struct task *t, struct socket *socket, gptr_msghdr p,
 	struct abi_msghdr header;
 	AUTO_VECTOR buffers = { 0 };
 	int err = get_header(t, p, &header, &buffers);
-	if (err < 0)
+	if (err)
 		return err;
 	struct socket_address address = { .bytes = { 0 } };
 	AUTO_MESSAGE message = { &buffers.iter, flags, .address = header.name.addr ? &address : NULL };
@@ -192,7 +192,7 @@ int64_t sys_recvmmsg(struct task *t, uint32_t fd, gptr_mmsghdr headers, uint32_t
 	struct socket *socket;
 	nanos duration = FOREVER;
 	int err = (timeout.addr ? get_nanos(t, timeout, &duration) : 0) ?: check_socket(file, &socket);
-	if (err < 0)
+	if (err)
 		return err;
 	nanos deadline = deadline_after(duration);
 	int64_t done = receive_batch(t, socket, headers, count, flags, deadline);

@@ -105,7 +105,8 @@ class HostNetwork(KordonTest):
             b.setsockopt(socket.IPPROTO_IP, IP_PKTINFO, 1)
             a.sendto(b"datagram", b.getsockname())
             data, control, flags, source = b.recvmsg(4, 100)
-            print(data.decode(), socket.inet_ntoa(control[0][2][8:]), flags == socket.MSG_TRUNC, source == a.getsockname())
+            print(data.decode(), socket.inet_ntoa(control[0][2][8:]))
+            print(flags == socket.MSG_TRUNC, source == a.getsockname())
             failures(lambda: a.sendto(bytes(200000), b.getsockname()), lambda: b.recv(1, socket.MSG_DONTWAIT))
             """), ["data", "127.0.0.1", "True", "True", "EMSGSIZE", "EAGAIN"])
 

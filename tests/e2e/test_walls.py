@@ -19,6 +19,7 @@ AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_EMPTY_PATH = -100, 0x100, 0x200,
 CLONE_NEWUSER, PTRACE_ATTACH, RENAME_WHITEOUT, TIOCSTI = 0x10000000, 16, 4, 0x5412
 OPEN, MKDIR, MKNOD, SYMLINK, LINK, UNLINK, RENAME, CHMOD, CHOWN, UTIMES = range(1, 11)
 FAILED, STARTED, STOPPED, ENDED = range(1, 5)
+SO_ATTACH_FILTER = 26
 KILLED = "killed by the filter"
 
 
@@ -141,6 +142,19 @@ class Acts:
             with self.subTest(act=act):
                 self.assertEqual(self.attempt(*act), KILLED)
         self.assertEqual(self.attempt("clone3", 0, 0), "ENOSYS")
+
+    def test_the_hosts_network_brings_only_the_listed_sockets_and_options(self):
+        def make(family, kind, protocol=0):
+            return "socket", int(family), int(kind | socket.SOCK_NONBLOCK | socket.SOCK_CLOEXEC), protocol
+
+        self.flags += ["--network", "host"]
+        tcp = make(socket.AF_INET, socket.SOCK_STREAM)
+        self.assertEqual(self.attempt(*tcp), "allowed")
+        for act in (make(socket.AF_UNIX, socket.SOCK_STREAM), make(socket.AF_PACKET, socket.SOCK_RAW),
+                    make(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP),
+                    (*tcp, ";", "setsockopt", "$", socket.SOL_SOCKET, SO_ATTACH_FILTER, 0, 0)):
+            with self.subTest(act=act):
+                self.assertEqual(self.attempt(*act), KILLED)
 
     def test_another_process_of_the_same_user_is_out_of_reach(self):
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE, **self.ids) as victim:

@@ -22,7 +22,7 @@ static int netlink_socket(int protocol)
 
 static uint32_t port_of(int fd)
 {
-	struct sockaddr_nl address;
+	struct sockaddr_nl address = { 0 };
 	OK(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }));
 	return address.nl_pid;
 }
