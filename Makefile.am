@@ -1,7 +1,7 @@
 # Each fragment adds its own files to the lists below.
 
 WARNINGS = -Wall -Wextra -Wvla $(WERROR)
-AM_CPPFLAGS = -D_GNU_SOURCE $(FORTIFY) -I$(top_srcdir) -I$(top_builddir) $(SECCOMP_CFLAGS) $(ELF_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE $(FORTIFY) -I$(top_srcdir) -I$(top_builddir) $(SECCOMP_CFLAGS) $(ELF_CFLAGS) $(JSON_CFLAGS)
 AM_CFLAGS = -std=gnu17 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-aliasing \
 	$(SANITIZERS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack
@@ -56,6 +56,7 @@ include sentry/process.mk
 include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk
+include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.
 built-sources: $(BUILT_SOURCES)
@@ -73,4 +74,4 @@ clean-local:
 	rm -rf generated
 
 uninstall-hook:
-	-rmdir '$(DESTDIR)$(pkglibexecdir)'
+	-rmdir '$(DESTDIR)$(pkglibexecdir)' '$(DESTDIR)$(kubernetesdir)' '$(DESTDIR)$(docdir)'

@@ -10,6 +10,7 @@ libcli_a_SOURCES = \
 	cli/flags.c \
 	cli/globals.c \
 	cli/hidden.c \
+	cli/install.c \
 	cli/launch.c \
 	cli/logger.c \
 	cli/paths.c \
@@ -23,7 +24,7 @@ libcli_a_SOURCES = \
 	cli/warden.c
 
 kordon_SOURCES += cli/main.c
-kordon_LDADD += libcli.a libsentry.a
+kordon_LDADD += libcli.a libsentry.a $(JSON_LIBS)
 
 kordon_sentry_SOURCES += sentry/boot/main.c
 libsentry_a_SOURCES += \

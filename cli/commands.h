@@ -3,3 +3,5 @@
 
 int do_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
+int install_command(int argc, char **argv);
+int uninstall_command(int argc, char **argv);

@@ -13,12 +13,14 @@ static const struct command {
 	{ "do", "run a command in a new sandbox", do_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
+	{ "install", "add Kordon to Docker's runtimes", install_command },
+	{ "uninstall", "take it out again", uninstall_command },
 };
 
 static const char *const planned_commands[] = {
-	"create", "start", "run",    "exec",   "kill",	   "delete", "state",	   "list",    "ps",	 "pause",
-	"resume", "wait",  "events", "update", "features", "spec",   "checkpoint", "restore", "install", "uninstall",
-	"diff",	  "apply", "cp",     "fork",   "audit",	   "serve",  "mcp",	   "debug",
+	"create", "start",  "run",  "exec",   "kill",	"delete",   "state", "list",	   "ps",
+	"pause",  "resume", "wait", "events", "update", "features", "spec",  "checkpoint", "restore",
+	"diff",	  "apply",  "cp",   "fork",   "audit",	"serve",    "mcp",   "debug",
 };
 
 static char *usage(void)

@@ -11,6 +11,7 @@ from .report import Command, Outcome, Report, run, side_by_side
 # The analyser's default of 225,000 states for a function takes several times as long and finds little more.
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
 COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", '-DPACKAGE_VERSION="0"', "-I.", f"-I{BUILD}", *ANALYSER_BUDGET]
+SHELL_FIRST_LINES = (b"#!/bin/sh", b"#!/bin/bash", b"#!/usr/bin/env bash", b"# shellcheck shell=bash")
 
 
 def check_files(report: Report, command: Command, files: list[Path]) -> None:
@@ -21,7 +22,7 @@ def check_files(report: Report, command: Command, files: list[Path]) -> None:
 def is_shell(path: Path) -> bool:
     if path.suffix:
         return path.suffix == ".sh"
-    return (TOP / path).read_bytes().partition(b"\n")[0] in (b"#!/bin/sh", b"#!/bin/bash", b"#!/usr/bin/env bash")
+    return (TOP / path).read_bytes().partition(b"\n")[0] in SHELL_FIRST_LINES
 
 
 def style(report: Report, files: list[Path]) -> None:

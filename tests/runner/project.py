@@ -4,7 +4,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
-SOURCE_FOLDERS = (".ci", "cli", "docs", "fs", "net", "platform", "sentry", "syscall-tables", "tests")
+SOURCE_FOLDERS = (".ci", "cli", "docs", "fs", "net", "packaging", "platform", "sentry", "syscall-tables", "tests")
 
 
 def source_files() -> list[Path]:

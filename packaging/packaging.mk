@@ -1,0 +1,9 @@
+dist_man_MANS = packaging/kordon.1
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = packaging/completion/kordon
+
+kubernetesdir = $(docdir)/kubernetes
+dist_kubernetes_DATA = packaging/kubernetes/containerd.toml packaging/kubernetes/runtimeclass.yaml
+
+EXTRA_DIST += packaging/build-deb.sh

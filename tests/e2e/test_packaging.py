@@ -1,0 +1,51 @@
+"""The Debian package, the man page and the completion."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+from support import BUILD, KORDON, KordonTest
+
+PACKAGING = Path(__file__).resolve().parents[2] / "packaging"
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True, stdin=subprocess.DEVNULL)
+
+
+class Packaging(KordonTest):
+    def complete(self, *words):
+        line = shlex.join([str(KORDON), *words])
+        return output("bash", "-c", f'. "$0"; COMP_WORDS=({line}); COMP_CWORD={len(words)}; '
+                      '_kordon "$COMP_WORDS"; echo "${COMPREPLY[@]}"', PACKAGING / "completion/kordon").split()
+
+    def test_completion_offers_commands_then_their_flags(self):
+        self.assertEqual(self.complete("do"), ["do", "doctor"])
+        self.assertEqual(self.complete("--log", "file", "--debug", "unin"), ["uninstall"])
+        self.assertEqual(self.complete("install", "--conf"), ["--config-file"])
+        self.assertEqual(self.complete("do", "-v", "a", ":", "b", "--memory", "=", "1g", "--timeo"), ["--timeout"])
+        self.assertIn("mkdir", self.complete("do", "-w", "/", "mkdi"))
+
+    def test_completion_leaves_values_and_the_guests_arguments_to_bash(self):
+        self.assertEqual(self.complete("--log", "do"), [])
+        self.assertEqual(self.complete("do", "ls", "--he"), [])
+
+    def test_the_man_page_names_every_command(self):
+        commands = re.findall(r"^  ([a-z]+) ", self.kordon("--help").stdout, re.MULTILINE)
+        self.assertIn("do", commands)
+        headings = " ".join(re.findall(r"^\.TP\n(.*)", (PACKAGING / "kordon.1").read_text(), re.MULTILINE))
+        self.assertEqual(set(commands) - set(headings.split()), set())
+
+    @unittest.skipUnless(shutil.which("dpkg-deb"), "no dpkg-deb")
+    def test_the_debian_package_holds_a_kordon_that_runs(self):
+        package = output(PACKAGING / "build-deb.sh", BUILD).strip()
+        self.assertEqual(output("dpkg-deb", "--field", package, "Package"), "kordon\n")
+        output("dpkg-deb", "--extract", package, self.scratch / "root")
+        for name in ("man/man1/kordon.1.gz", "bash-completion/completions/kordon", "doc/kordon/copyright",
+                     "doc/kordon/kubernetes/runtimeclass.yaml"):
+            self.assertTrue((self.scratch / "root/usr/share" / name).is_file(), name)
+        self.program = self.scratch / "root/usr/bin/kordon"
+        self.assertEqual(self.do("echo", "packaged"), "packaged\n")
