@@ -1,4 +1,5 @@
-"""Runs the file of tests/e2e that it is given, and closes with the line that the other suites print."""
+"""Takes a file of tests/e2e or the path of a folder of tests, and perhaps words that pick tests by name.
+It runs them, and closes with the line that the other suites print."""
 
 import sys
 import unittest
@@ -6,8 +7,10 @@ import unittest
 from .project import TOP
 
 
-def main() -> None:
-    tests = unittest.defaultTestLoader.discover(str(TOP / "tests/e2e"), sys.argv[1])
+def main(place: str, *words: str) -> None:
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [f"*{word}*" for word in words] or None
+    tests = loader.discover(str(TOP / place)) if "/" in place else loader.discover(str(TOP / "tests/e2e"), place)
     result = unittest.TextTestRunner(sys.stdout).run(tests)
     failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
     skipped = len(result.skipped)
@@ -17,4 +20,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

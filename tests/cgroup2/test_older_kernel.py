@@ -1,0 +1,25 @@
+"""`kordon do` on a kernel that lacks the newer fast paths and Landlock rights."""
+
+import unittest
+
+from tests.rigs.inside import attempt, output
+
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+# Those that lean most on the host.
+GUEST_TESTS = ("callsites.", "futex.", "memory.", "pipe.", "sigframe.")
+
+
+class OlderKernel(unittest.TestCase):
+    def test_the_doctor_finds_a_working_sandbox(self):
+        print(output("kordon", "doctor", cwd="/tmp"))
+
+    def test_a_pipeline_runs_for_root_and_for_an_ordinary_user(self):
+        for ids in ({}, NOBODY):
+            with self.subTest(**ids):
+                self.assertEqual(output("kordon", "do", "sh", "-c", "uname -r | grep -c kordon", cwd="/tmp", **ids),
+                                 "1\n")
+
+    def test_the_guest_tests_pass(self):
+        done = attempt("kordon", "do", "guest-tests", *GUEST_TESTS, cwd="/tmp")
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertRegex(done.stdout, r"[1-9]\d* passed, 0 failed")
