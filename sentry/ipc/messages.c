@@ -61,7 +61,8 @@ static int queue_report(struct task *t, bool limits, uint64_t addr)
 {
 	const struct ipc_namespace *ns = ipc_namespace_of(t);
 	uint64_t messages = 0, bytes = 0;
-	ipc_for_each(&ns->queues, object) {
+	ipc_for_each(&ns->queues, object)
+	{
 		messages += queue_of(object)->status.count;
 		bytes += queue_of(object)->status.bytes;
 	}
@@ -137,7 +138,8 @@ int64_t sys_msgsnd(struct task *t, int32_t id, uint64_t buffer, uint64_t length,
 		return -ENOMEM;
 	*message = (struct typed_message){ .length = length, .type = type };
 	struct ipc_object *object;
-	int err = guest_read(t, buffer + sizeof(type), message->bytes, length) ?: ipc_find(t, &ipc_queue_kind, id, MAY_WRITE, &object);
+	int err = guest_read(t, buffer + sizeof(type), message->bytes, length)
+			  ?: ipc_find(t, &ipc_queue_kind, id, MAY_WRITE, &object);
 	while (err == 0 && !has_room(&queue_of(object)->status, length))
 		err = flags & IPC_NOWAIT ? -EAGAIN : wait_for_change(t, object, MAY_WRITE);
 	if (err < 0)
@@ -197,7 +199,8 @@ int64_t sys_msgrcv(struct task *t, int32_t id, uint64_t buffer, uint64_t capacit
 	if (message->length > capacity && (flags & MSG_COPY))
 		return -EINVAL;
 	uint64_t length = min(message->length, capacity);
-	err = put_i64(t, (gptr_i64){ buffer }, &message->type) ?: guest_write(t, buffer + sizeof(type), message->bytes, length);
+	err = put_i64(t, (gptr_i64){ buffer }, &message->type)
+		      ?: guest_write(t, buffer + sizeof(type), message->bytes, length);
 	if (!(flags & MSG_COPY))
 		take_message(t, queue_of(object), message);
 	return err ?: (int64_t)length;

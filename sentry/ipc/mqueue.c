@@ -14,7 +14,10 @@
 #define STATUS_LINE_SIZE 80
 
 /* The last byte of a cookie. */
-enum { COOKIE_WOKEN = 1, COOKIE_REMOVED = 2 };
+enum {
+	COOKIE_WOKEN = 1,
+	COOKIE_REMOVED = 2
+};
 
 static void dismiss_listener(struct mqueue *queue, uint8_t reason)
 {
@@ -87,8 +90,10 @@ static int64_t queue_read(struct file *file, struct iter *to, int64_t *offset)
 	const struct mqueue *queue = file->data;
 	const struct mqueue_listener *listener = &queue->listener;
 	char line[STATUS_LINE_SIZE];
-	int length = snprintf(line, sizeof(line), "QSIZE:%-10lu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n", queue->bytes, listener->event.notify,
-			      listener->event.notify == SIGEV_SIGNAL ? listener->event.signo : 0, listener->process ? listener->process->pid : 0);
+	int length =
+		snprintf(line, sizeof(line), "QSIZE:%-10lu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n", queue->bytes,
+			 listener->event.notify, listener->event.notify == SIGEV_SIGNAL ? listener->event.signo : 0,
+			 listener->process ? listener->process->pid : 0);
 	int64_t count = *offset < length ? iter_put(to, line + *offset, (size_t)(length - *offset)) : 0;
 	*offset += max(count, 0);
 	return count;
@@ -158,8 +163,8 @@ static int check_limits(const struct task *t, const struct ipc_namespace *ns, co
 	bool privileged = cred_capable(t->caller.cred, CAP_SYS_RESOURCE);
 	if (ns->named_queue_count >= MQUEUES_MAX && !privileged)
 		return -ENOSPC;
-	if (attr->capacity <= 0 || attr->capacity > (privileged ? CAPACITY_MAX : MQUEUE_CAPACITY) || attr->message_size <= 0 ||
-	    attr->message_size > (privileged ? MESSAGE_SIZE_MAX : MQUEUE_MESSAGE_SIZE))
+	if (attr->capacity <= 0 || attr->capacity > (privileged ? CAPACITY_MAX : MQUEUE_CAPACITY) ||
+	    attr->message_size <= 0 || attr->message_size > (privileged ? MESSAGE_SIZE_MAX : MQUEUE_MESSAGE_SIZE))
 		return -EINVAL;
 	uint64_t bytes = reserved_bytes(attr);
 	list_for_each(&ns->named_queues, struct mqueue, queue, node)
@@ -175,7 +180,8 @@ int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct 
 	static struct superblock sb;
 	static uint64_t last_ino;
 	struct ipc_namespace *ns = ipc_namespace_of(t);
-	const struct abi_mq_attr sizes = { .capacity = attr ? attr->capacity : MQUEUE_CAPACITY, .message_size = attr ? attr->message_size : MQUEUE_MESSAGE_SIZE };
+	const struct abi_mq_attr sizes = { .capacity = attr ? attr->capacity : MQUEUE_CAPACITY,
+					   .message_size = attr ? attr->message_size : MQUEUE_MESSAGE_SIZE };
 	int err = check_limits(t, ns, &sizes);
 	if (err < 0)
 		return err;
@@ -186,7 +192,9 @@ int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct 
 	if (!sb.ops)
 		superblock_init(&sb, &sb_ops);
 	const struct cred *cred = t->caller.cred;
-	const struct inode_spec spec = { .mode = S_IFREG | (mode & ALLPERMS & ~t->fs->umask), .uid = cred->fsuid, .gid = cred->fsgid };
+	const struct inode_spec spec = { .mode = S_IFREG | (mode & ALLPERMS & ~t->fs->umask),
+					 .uid = cred->fsuid,
+					 .gid = cred->fsgid };
 	inode_init(&queue->inode, &sb, &ops, ++last_ino, &spec);
 	queue->inode.size = STATUS_LINE_SIZE;
 	queue->attr = sizes;

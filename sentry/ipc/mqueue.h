@@ -41,7 +41,8 @@ struct mqueue {
 /* Borrowed, or NULL. Names have no slash. */
 struct mqueue *mqueue_find(const struct ipc_namespace *ns, const char *name);
 /* Lends a new queue. `attr` may be NULL. */
-MUST_USE int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct abi_mq_attr *attr, struct mqueue **out);
+MUST_USE int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct abi_mq_attr *attr,
+			   struct mqueue **out);
 void mqueue_unlink(struct ipc_namespace *ns, struct mqueue *queue);
 /* NULL for no file or one of another kind. */
 struct mqueue *mqueue_of(const struct file *file);

@@ -5,11 +5,11 @@
 #define NO_PRACTICAL_LIMIT (UINT64_MAX - (1u << 24))
 
 /* Linux's. */
-#define DEFAULTS \
-	{ \
-		.ref = { 1 }, .queues = { .most = 32000 }, .sets = { .most = 32000, .most_weight = 1024000000 }, \
-		.segments = { .most = 4096, .most_weight = NO_PRACTICAL_LIMIT }, .message_size = 8192, .queue_size = 16384, \
-		.set_size = 32000, .set_operations = 500, .segment_size = NO_PRACTICAL_LIMIT, \
+#define DEFAULTS                                                                                                   \
+	{                                                                                                          \
+		.ref = { 1 }, .queues = { .most = 32000 }, .sets = { .most = 32000, .most_weight = 1024000000 },   \
+		.segments = { .most = 4096, .most_weight = NO_PRACTICAL_LIMIT }, .message_size = 8192,             \
+		.queue_size = 16384, .set_size = 32000, .set_operations = 500, .segment_size = NO_PRACTICAL_LIMIT, \
 	}
 
 static struct ipc_namespace first_namespace = DEFAULTS;

@@ -100,7 +100,13 @@ static int create(struct task *t, const struct ipc_kind *kind, int32_t key, uint
 	object->id = (int32_t)(table->sequence * IPC_INDEX_LIMIT + index);
 	object->size = size;
 	object->change_time = ipc_now();
-	object->perm = (struct abi_ipc_perm){ key, cred->euid, cred->egid, cred->euid, cred->egid, flags & ACCESSPERMS, .sequence = (uint16_t)table->sequence };
+	object->perm = (struct abi_ipc_perm){ key,
+					      cred->euid,
+					      cred->egid,
+					      cred->euid,
+					      cred->egid,
+					      flags & ACCESSPERMS,
+					      .sequence = (uint16_t)table->sequence };
 	tree_insert(&table->by_index, &object->index_node, index);
 	if (key != IPC_PRIVATE)
 		tree_insert(&table->by_key, &object->key_node, (uint32_t)key);

@@ -50,8 +50,9 @@ DEFINE_AUTO(ipc_object, ipc_object_unref)
 struct ipc_table *ipc_table_of(const struct task *t, const struct ipc_kind *kind);
 /* The one with the lowest index from this one on; borrowed, or NULL. */
 struct ipc_object *ipc_from(const struct ipc_table *table, uint64_t index);
-#define ipc_for_each(table, object) \
-	for (struct ipc_object *object = ipc_from(table, 0); object; (object) = ipc_from(table, (object)->index_node.key + 1))
+#define ipc_for_each(table, object)                                  \
+	for (struct ipc_object *object = ipc_from(table, 0); object; \
+	     (object) = ipc_from(table, (object)->index_node.key + 1))
 
 /* As shmget() and its kin. */
 MUST_USE int ipc_get(struct task *t, const struct ipc_kind *kind, int32_t key, uint64_t size, uint32_t flags);

@@ -25,8 +25,10 @@ static void add_owners(struct text *out, const struct abi_ipc_perm *perm)
 
 static int show_queues(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
-	text_puts(out, "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid      stime      rtime      ctime\n");
-	ipc_for_each(&own_namespace()->queues, object) {
+	text_puts(out, "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid      "
+		       "stime      rtime      ctime\n");
+	ipc_for_each(&own_namespace()->queues, object)
+	{
 		union abi_ipc_status status;
 		const struct abi_msqid *queue = &status.queue;
 		ipc_stat(object, &status);
@@ -41,7 +43,8 @@ static int show_queues(UNUSED const struct pseudo_subject *subject, struct text 
 static int show_sets(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
 	text_puts(out, "       key      semid perms      nsems   uid   gid  cuid  cgid      otime      ctime\n");
-	ipc_for_each(&own_namespace()->sets, object) {
+	ipc_for_each(&own_namespace()->sets, object)
+	{
 		union abi_ipc_status status;
 		ipc_stat(object, &status);
 		add_name(out, object);
@@ -54,16 +57,19 @@ static int show_sets(UNUSED const struct pseudo_subject *subject, struct text *o
 
 static int show_segments(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
-	text_puts(out, "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid      atime      dtime      ctime                   rss                  swap\n");
-	ipc_for_each(&own_namespace()->segments, object) {
+	text_puts(out, "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid   "
+		       "   atime      dtime      ctime                   rss                  swap\n");
+	ipc_for_each(&own_namespace()->segments, object)
+	{
 		union abi_ipc_status status;
 		const struct abi_shmid *segment = &status.segment;
 		ipc_stat(object, &status);
 		add_name(out, object);
-		text_printf(out, "%21lu %5d %5d  %5lu", segment->size, segment->creator, segment->last_user, segment->attachments);
+		text_printf(out, "%21lu %5d %5d  %5lu", segment->size, segment->creator, segment->last_user,
+			    segment->attachments);
 		add_owners(out, &status.perm);
-		text_printf(out, "%10ld %10ld %10ld %21lu %21d\n", segment->attach_time, segment->detach_time, segment->change_time,
-			    segment_resident_pages(object) * PAGE_BYTES, 0);
+		text_printf(out, "%10ld %10ld %10ld %21lu %21d\n", segment->attach_time, segment->detach_time,
+			    segment->change_time, segment_resident_pages(object) * PAGE_BYTES, 0);
 	}
 	return 0;
 }
@@ -80,7 +86,10 @@ struct setting {
 	size_t offset;
 	uint64_t most;
 };
-#define SETTING(field, most) { offsetof(struct ipc_namespace, field), most }
+#define SETTING(field, most)                                \
+	{                                                   \
+		offsetof(struct ipc_namespace, field), most \
+	}
 
 static uint64_t *value_of(const struct setting *setting)
 {
@@ -110,28 +119,33 @@ static int store_settings(const struct setting *settings, const char *text)
 	return count ? 0 : -EINVAL;
 }
 
-#define DEFINE_LIMITS(name, ...) \
-	static const struct setting name[] = { __VA_ARGS__, { 0 } }; \
-	static int show_##name(UNUSED const struct pseudo_subject *subject, struct text *out) \
-	{ \
-		return show_settings(name, out); \
-	} \
+#define DEFINE_LIMITS(name, ...)                                                               \
+	static const struct setting name[] = { __VA_ARGS__, { 0 } };                           \
+	static int show_##name(UNUSED const struct pseudo_subject *subject, struct text *out)  \
+	{                                                                                      \
+		return show_settings(name, out);                                               \
+	}                                                                                      \
 	static int store_##name(UNUSED const struct pseudo_subject *subject, const char *text) \
-	{ \
-		return store_settings(name, text); \
+	{                                                                                      \
+		return store_settings(name, text);                                             \
 	}
-#define LIMITS_FILE(file) { .name = #file, .mode = S_IFREG | 0644, .show = show_##file, .store = store_##file }
+#define LIMITS_FILE(file)                                                                         \
+	{                                                                                         \
+		.name = #file, .mode = S_IFREG | 0644, .show = show_##file, .store = store_##file \
+	}
 
 DEFINE_LIMITS(msgmax, SETTING(message_size, INT32_MAX))
 DEFINE_LIMITS(msgmnb, SETTING(queue_size, INT32_MAX))
 DEFINE_LIMITS(msgmni, SETTING(queues.most, IPC_INDEX_LIMIT))
-DEFINE_LIMITS(sem, SETTING(set_size, UINT16_MAX), SETTING(sets.most_weight, INT32_MAX), SETTING(set_operations, UINT16_MAX), SETTING(sets.most, IPC_INDEX_LIMIT))
+DEFINE_LIMITS(sem, SETTING(set_size, UINT16_MAX), SETTING(sets.most_weight, INT32_MAX),
+	      SETTING(set_operations, UINT16_MAX), SETTING(sets.most, IPC_INDEX_LIMIT))
 DEFINE_LIMITS(shmall, SETTING(segments.most_weight, UINT64_MAX))
 DEFINE_LIMITS(shmmax, SETTING(segment_size, UINT64_MAX))
 DEFINE_LIMITS(shmmni, SETTING(segments.most, IPC_INDEX_LIMIT))
 
 const struct pseudo_entry proc_ipc_limits[] = {
-	LIMITS_FILE(msgmax), LIMITS_FILE(msgmnb), LIMITS_FILE(msgmni), LIMITS_FILE(sem), LIMITS_FILE(shmall), LIMITS_FILE(shmmax), LIMITS_FILE(shmmni), { 0 },
+	LIMITS_FILE(msgmax), LIMITS_FILE(msgmnb), LIMITS_FILE(msgmni), LIMITS_FILE(sem),
+	LIMITS_FILE(shmall), LIMITS_FILE(shmmax), LIMITS_FILE(shmmni), { 0 },
 };
 
 PSEUDO_LINE(show_mqueue_capacity, "%d", MQUEUE_CAPACITY)

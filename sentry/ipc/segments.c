@@ -62,12 +62,12 @@ static int segment_report(struct task *t, bool limits, uint64_t addr)
 	const struct ipc_namespace *ns = ipc_namespace_of(t);
 	const struct ipc_table *table = &ns->segments;
 	if (limits) {
-		const struct abi_shm_limits most = { ns->segment_size, 1, table->most, table->most, .pages = table->most_weight };
+		const struct abi_shm_limits most = { ns->segment_size, 1, table->most, table->most,
+						     .pages = table->most_weight };
 		return guest_write(t, addr, &most, sizeof(most));
 	}
 	struct abi_shm_usage usage = { .segments = (int32_t)table->count, .pages = table->weight };
-	ipc_for_each(table, object)
-		usage.resident += segment_resident_pages(object);
+	ipc_for_each(table, object) usage.resident += segment_resident_pages(object);
 	return guest_write(t, addr, &usage, sizeof(usage));
 }
 
@@ -198,8 +198,9 @@ int64_t sys_shmat(struct task *t, int32_t id, uint64_t address, uint32_t flags)
 	bool writes = !(flags & SHM_RDONLY), executes = flags & SHM_EXEC;
 	struct ipc_object *object;
 	AUTO(file) *file = NULL;
-	int err = ipc_find(t, &ipc_segment_kind, id, MAY_READ | (writes ? MAY_WRITE : 0) | (executes ? MAY_EXEC : 0), &object)
-		?: attachment_new(object, writes ? O_RDWR : O_RDONLY, &file);
+	int err = ipc_find(t, &ipc_segment_kind, id, MAY_READ | (writes ? MAY_WRITE : 0) | (executes ? MAY_EXEC : 0),
+			   &object)
+			  ?: attachment_new(object, writes ? O_RDWR : O_RDONLY, &file);
 	if (err < 0)
 		return err;
 	const struct map_request request = {

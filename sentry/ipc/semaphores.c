@@ -158,7 +158,9 @@ static int set_create(UNUSED struct task *t, uint64_t size, UNUSED uint32_t flag
 
 static void set_stat(const struct ipc_object *object, union abi_ipc_status *out)
 {
-	out->set = (struct abi_semid){ .operation_time = set_of(object)->operation_time, .change_time = object->change_time, .count = object->size };
+	out->set = (struct abi_semid){ .operation_time = set_of(object)->operation_time,
+				       .change_time = object->change_time,
+				       .count = object->size };
 }
 
 static int set_report(struct task *t, bool limits, uint64_t addr)
@@ -304,7 +306,8 @@ int64_t sys_semctl(struct task *t, int32_t id, uint32_t index, int32_t command, 
 	if (command == SETVAL && (uint32_t)argument > VALUE_MAX)
 		return -ERANGE;
 	struct ipc_object *object;
-	int err = ipc_find(t, &ipc_set_kind, id, command == SETVAL || command == SETALL ? MAY_WRITE : MAY_READ, &object);
+	int err =
+		ipc_find(t, &ipc_set_kind, id, command == SETVAL || command == SETALL ? MAY_WRITE : MAY_READ, &object);
 	if (err < 0)
 		return err;
 	struct semaphore_set *set = set_of(object);

@@ -117,12 +117,17 @@ static const struct pseudo_entry inotify_entries[] = {
 };
 
 static const struct pseudo_entry fs_entries[] = {
-	PSEUDO_FILE("file-max", .show = show_file_max),	  PSEUDO_FOLDER("inotify", .children = inotify_entries),
+	PSEUDO_FILE("file-max", .show = show_file_max),
+	PSEUDO_FOLDER("inotify", .children = inotify_entries),
 	PSEUDO_FOLDER("mqueue", .children = proc_mqueue_limits),
-	PSEUDO_FILE("nr_open", .show = show_open_max),	  PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
-	PSEUDO_FILE("protected_fifos", .fixed = "0\n"),	  PSEUDO_FILE("protected_hardlinks", .fixed = "1\n"),
-	PSEUDO_FILE("protected_regular", .fixed = "0\n"), PSEUDO_FILE("protected_symlinks", .fixed = "0\n"),
-	PSEUDO_FILE("suid_dumpable", .fixed = "0\n"),	  { 0 },
+	PSEUDO_FILE("nr_open", .show = show_open_max),
+	PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),
+	PSEUDO_FILE("protected_fifos", .fixed = "0\n"),
+	PSEUDO_FILE("protected_hardlinks", .fixed = "1\n"),
+	PSEUDO_FILE("protected_regular", .fixed = "0\n"),
+	PSEUDO_FILE("protected_symlinks", .fixed = "0\n"),
+	PSEUDO_FILE("suid_dumpable", .fixed = "0\n"),
+	{ 0 },
 };
 
 const struct pseudo_entry proc_sys[] = {

@@ -23,7 +23,8 @@ static int may_open(const struct mqueue *queue, uint32_t flags)
 		return -EEXIST;
 	if (access == O_ACCMODE)
 		return -EINVAL;
-	return inode_permission(&queue->inode, (access == O_WRONLY ? 0 : MAY_READ) | (access == O_RDONLY ? 0 : MAY_WRITE));
+	return inode_permission(&queue->inode,
+				(access == O_WRONLY ? 0 : MAY_READ) | (access == O_RDONLY ? 0 : MAY_WRITE));
 }
 
 int64_t sys_mq_open(struct task *t, gptr_str name, uint32_t flags, uint32_t mode, gptr_mq_attr attr)
@@ -82,7 +83,8 @@ static int wait_until_ready(struct file *file, uint32_t event, nanos deadline)
 	return 0;
 }
 
-int64_t sys_mq_timedsend(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t length, uint32_t priority, gptr_timespec until)
+int64_t sys_mq_timedsend(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t length, uint32_t priority,
+			 gptr_timespec until)
 {
 	nanos deadline;
 	int err = get_deadline(t, until, &deadline);
@@ -104,7 +106,8 @@ int64_t sys_mq_timedsend(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_
 	return err;
 }
 
-int64_t sys_mq_timedreceive(struct task *t, uint32_t fd, uint64_t buffer, uint64_t capacity, gptr_u32 priority, gptr_timespec until)
+int64_t sys_mq_timedreceive(struct task *t, uint32_t fd, uint64_t buffer, uint64_t capacity, gptr_u32 priority,
+			    gptr_timespec until)
 {
 	nanos deadline;
 	int err = get_deadline(t, until, &deadline);
@@ -122,7 +125,8 @@ int64_t sys_mq_timedreceive(struct task *t, uint32_t fd, uint64_t buffer, uint64
 	if (err < 0)
 		return err;
 	AUTO_FREE struct mqueue_message *message = mqueue_take(queue);
-	err = (priority.addr ? put_u32(t, priority, &message->priority) : 0) ?: guest_write(t, buffer, message->bytes, message->length);
+	err = (priority.addr ? put_u32(t, priority, &message->priority) : 0)
+		      ?: guest_write(t, buffer, message->bytes, message->length);
 	return err ?: (int64_t)message->length;
 }
 
