@@ -9,6 +9,7 @@ libsentry_a_SOURCES += \
 	fs/tty/job.c \
 	fs/tty/output.c \
 	fs/tty/pty.c \
+	sentry/proc/cgroup.c \
 	sentry/proc/cpuinfo.c \
 	sentry/proc/cpuset.c \
 	sentry/proc/fd.c \
@@ -24,6 +25,7 @@ guest_tests_SOURCES += \
 	tests/guest/dev.c \
 	tests/guest/job_control.c \
 	tests/guest/proc.c \
+	tests/guest/proc_counts.c \
 	tests/guest/proc_system.c \
 	tests/guest/pty.c
 

@@ -6,6 +6,7 @@
 #include "fs/locks.h"
 
 #include <sys/file.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "fs/hook.h"
@@ -25,6 +26,8 @@ struct held_lock {
 };
 
 struct lock_set {
+	struct list node;
+	const struct inode *inode;
 	struct list ranges, flocks; /* of held_lock */
 	struct list waiters; /* of lock_waiter.node */
 };
@@ -36,7 +39,7 @@ struct lock_waiter {
 	struct caller *caller;
 };
 
-static struct list posix_waiters;
+static struct list posix_waiters, all_sets;
 
 static struct list *list_of(struct lock_set *set, enum lock_kind kind)
 {
@@ -227,10 +230,23 @@ static int apply(struct file *file, const struct file_lock *request)
 	return 0;
 }
 
+static int make_set(struct inode *inode)
+{
+	if (inode->locks)
+		return 0;
+	inode->locks = kalloc(sizeof(*inode->locks));
+	if (!inode->locks)
+		return -ENOLCK;
+	inode->locks->inode = inode;
+	list_append(&all_sets, &inode->locks->node);
+	return 0;
+}
+
 static void free_if_unused(struct inode *inode)
 {
 	struct lock_set *set = inode->locks;
 	if (set && list_empty(&set->ranges) && list_empty(&set->flocks) && list_empty(&set->waiters)) {
+		list_remove(&set->node);
 		kfree(set);
 		inode->locks = NULL;
 	}
@@ -328,9 +344,7 @@ int locks_set(struct file *file, const struct file_lock *request, bool wait)
 		return 0;
 	if (request->kind != LOCK_KIND_POSIX && release_on_close(file) < 0)
 		return -ENOLCK;
-	if (!inode->locks)
-		inode->locks = kalloc(sizeof(*inode->locks));
-	int err = inode->locks ? acquire(file, request, wait) : -ENOLCK;
+	int err = make_set(inode) ?: acquire(file, request, wait);
 	free_if_unused(inode);
 	return err;
 }
@@ -347,4 +361,38 @@ int locks_test(struct file *file, struct file_lock *request)
 		return host_test(fd, request);
 	request->type = F_UNLCK;
 	return 0;
+}
+
+static void describe(const struct lock_set *set, const struct file_lock *lock, struct text *out)
+{
+	static const char *const kinds[] = {
+		[LOCK_KIND_POSIX] = "POSIX", [LOCK_KIND_OFD] = "OFDLCK", [LOCK_KIND_FLOCK] = "FLOCK"
+	};
+	uint64_t dev = set->inode->sb->dev;
+	text_printf(out, "%-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", kinds[lock->kind],
+		    lock->type == F_WRLCK ? "WRITE" : "READ", lock->pid, major(dev), minor(dev), set->inode->ino,
+		    lock->start);
+	if (lock->last == LOCK_END_OF_FILE)
+		text_puts(out, "EOF\n");
+	else
+		text_printf(out, "%ld\n", lock->last);
+}
+
+/* A waiter follows the locks on its file, and has the number of the last. */
+void locks_describe(struct text *out)
+{
+	uint32_t number = 0;
+	list_for_each(&all_sets, struct lock_set, set, node) {
+		struct list *lists[] = { &set->ranges, &set->flocks };
+		for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+			list_for_each(lists[i], struct held_lock, held, node) {
+				text_printf(out, "%u: ", ++number);
+				describe(set, &held->lock, out);
+			}
+		}
+		list_for_each(&set->waiters, struct lock_waiter, waiter, node) {
+			text_printf(out, "%u: -> ", number);
+			describe(set, waiter->request, out);
+		}
+	}
 }

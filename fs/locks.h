@@ -26,3 +26,5 @@ MUST_USE int locks_set(struct file *file, const struct file_lock *request, bool 
 MUST_USE int locks_test(struct file *file, struct file_lock *request);
 /* Drops all of an owner's locks on the file's inode. Does not sleep. */
 void locks_release(struct file *file, const void *owner);
+/* Lists the locks that are held and those that are waited for, as /proc/locks does. */
+void locks_describe(struct text *out);

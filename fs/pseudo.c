@@ -77,6 +77,8 @@ static void take_attributes(struct node *node, const struct pseudo_subject *subj
 	node->inode.uid = root ? 0 : subject->uid;
 	node->inode.gid = root ? 0 : subject->gid;
 	node->inode.mode = node->entry->mode | subject->permissions;
+	if (node->entry->count_subfolders)
+		node->inode.nlink = 2 + node->entry->count_subfolders(subject);
 }
 
 /* The same for a name at every lookup, with nothing stored. */

@@ -35,6 +35,8 @@ struct pseudo_entry {
 	/* A folder has any of these. The tables end with a zeroed entry. */
 	const struct pseudo_entry *children, *more_children;
 	const struct pseudo_series *series;
+	/* For a folder whose link count programs rely on. */
+	uint32_t (*count_subfolders)(const struct pseudo_subject *subject);
 
 	/* A file's contents or a link's target, either fixed or made by `show`. */
 	const char *fixed;

@@ -3,10 +3,13 @@
 
 #include "fs/inode.h"
 
+struct fs_context;
 struct task;
 
 MUST_USE int procfs_new(struct inode **out);
 MUST_USE int sysfs_new(struct inode **out);
+/* Shows the sandbox's limits at /sys/fs/cgroup, if that is sysfs's own empty folder. */
+MUST_USE int sysfs_mount_cgroup(const struct fs_context *fs);
 
 /* The task of a folder /proc/PID, borrowed: -EBADF for any other inode, -ESRCH if it is gone. */
 MUST_USE int procfs_task_of(struct inode *folder, struct task **out);

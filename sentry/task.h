@@ -21,9 +21,14 @@ struct limit {
 	uint64_t soft, hard;
 };
 
+struct transfers {
+	uint64_t calls, bytes;
+};
+
 struct usage {
 	nanos cpu_time;
 	uint64_t faults, sleeps;
+	struct transfers read, written; /* by the read and write families */
 	uint64_t peak_resident; /* in bytes */
 };
 

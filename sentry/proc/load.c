@@ -34,6 +34,11 @@ static struct times system_times(void)
 	return reported;
 }
 
+nanos proc_busy_time(void)
+{
+	return system_times().busy;
+}
+
 static uint64_t fixed_power(uint64_t base, uint64_t exponent)
 {
 	uint64_t result = LOAD_ONE;

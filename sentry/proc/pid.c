@@ -8,6 +8,7 @@
 #include "sentry/guest.h"
 #include "sentry/proc/proc.h"
 #include "sentry/pseudofs.h"
+#include "sentry/task/life.h"
 
 int proc_add_path(struct text *out, const struct path *path)
 {
@@ -197,8 +198,23 @@ static int32_t next_thread(const struct pseudo_subject *folder, int32_t from)
 	return task ? task->tid : -1;
 }
 
+/* No task reaches a block device. */
+static int add_io(struct text *out, const struct usage *usage)
+{
+	text_printf(out, "rchar: %lu\nwchar: %lu\nsyscr: %lu\nsyscw: %lu\n", usage->read.bytes, usage->written.bytes,
+		    usage->read.calls, usage->written.calls);
+	text_puts(out, "read_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
+	return 0;
+}
+
+static int show_thread_io(const struct pseudo_subject *subject, struct text *out)
+{
+	return add_io(out, &((struct task *)subject->object)->usage);
+}
+
 static const struct pseudo_entry thread_entries[] = {
 	PSEUDO_FILE("stat", .show = proc_thread_stat),
+	{ "io", S_IFREG | 0400, .guarded = true, .show = show_thread_io },
 	PSEUDO_FILE("children", .show = show_children),
 	{ 0 },
 };
@@ -212,9 +228,23 @@ static int32_t next_process(UNUSED const struct pseudo_subject *folder, int32_t 
 	return process ? process->pid : -1;
 }
 
+static uint32_t count_threads(const struct pseudo_subject *subject)
+{
+	return proc_thread_count(((struct task *)subject->object)->process);
+}
+
+static int show_process_io(const struct pseudo_subject *subject, struct text *out)
+{
+	struct process *process = ((struct task *)subject->object)->process;
+	struct usage usage = process_usage(process);
+	usage_add(&usage, &process->children_usage);
+	return add_io(out, &usage);
+}
+
 static const struct pseudo_entry process_entries[] = {
 	PSEUDO_FILE("stat", .show = proc_process_stat),
-	PSEUDO_FOLDER("task", .series = &threads),
+	{ "io", S_IFREG | 0400, .guarded = true, .show = show_process_io },
+	PSEUDO_FOLDER("task", .series = &threads, .count_subfolders = count_threads),
 	{ 0 },
 };
 static const struct pseudo_entry process_folder =

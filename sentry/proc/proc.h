@@ -17,6 +17,8 @@ void proc_add_escaped(struct text *out, const char *name, const char *special, b
 
 /* status.c */
 proc_show proc_process_stat, proc_thread_stat, proc_status, proc_limits;
+/* A leader that has exited counts until it is reaped. */
+uint32_t proc_thread_count(const struct process *process);
 
 /* memory.c */
 proc_show proc_statm, proc_maps, proc_smaps, proc_smaps_rollup, proc_cmdline, proc_environ, proc_auxv;
@@ -26,6 +28,15 @@ extern const struct pseudo_series proc_fd_links, proc_fd_infos;
 
 /* load.c */
 proc_show proc_system_stat, proc_uptime, proc_loadavg;
+/* The processor time that all tasks have used. */
+nanos proc_busy_time(void);
+
+/* cgroup.c */
+proc_show proc_cgroups;
+MUST_USE int cgroupfs_new(struct inode **out);
+
+/* sysfs.c */
+proc_show proc_all_cpus;
 
 /* cpuinfo.c */
 proc_show proc_cpuinfo;

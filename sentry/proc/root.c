@@ -2,6 +2,7 @@
 #include <linux/magic.h>
 
 #include "fs/filesystems.h"
+#include "fs/locks.h"
 #include "platform/base/alloc.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/proc/proc.h"
@@ -69,6 +70,12 @@ static int show_vmstat(UNUSED const struct pseudo_subject *subject, struct text 
 	return 0;
 }
 
+static int show_locks(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	locks_describe(out);
+	return 0;
+}
+
 static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("self", .show = show_self),
 	PSEUDO_LINK("thread-self", .show = show_thread_self),
@@ -76,13 +83,18 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("net", .fixed = "self/net"),
 	PSEUDO_FOLDER("sys", .children = proc_sys),
 	PSEUDO_FOLDER("sysvipc", .children = proc_sysvipc),
+	PSEUDO_FILE("cgroups", .show = proc_cgroups),
 	PSEUDO_FILE("cmdline", .fixed = "\n"),
 	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),
 	PSEUDO_FILE("diskstats", .fixed = ""),
 	PSEUDO_FILE("filesystems",
-		    .fixed = "nodev\tsysfs\nnodev\tproc\nnodev\ttmpfs\nnodev\tdevpts\nnodev\toverlay\nnodev\thostfs\n"),
+		    .fixed = "nodev\tsysfs\nnodev\tproc\nnodev\ttmpfs\nnodev\tdevpts\nnodev\toverlay\nnodev\thostfs\n"
+			     "nodev\tcgroup2\n"),
 	PSEUDO_FILE("loadavg", .show = proc_loadavg),
+	PSEUDO_FILE("locks", .show = show_locks),
 	PSEUDO_FILE("meminfo", .show = show_meminfo),
+	PSEUDO_FILE("modules", .fixed = ""),
+	PSEUDO_FILE("partitions", .fixed = ""),
 	PSEUDO_FILE("stat", .show = proc_system_stat),
 	PSEUDO_FILE("swaps", .fixed = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
 	PSEUDO_FILE("uptime", .show = proc_uptime),

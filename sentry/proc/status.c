@@ -23,8 +23,7 @@ static int32_t parent_of(const struct process *process)
 	return process->parent ? process->parent->pid : 0;
 }
 
-/* A leader that has exited counts until it is reaped. */
-static uint32_t threads_of(const struct process *process)
+uint32_t proc_thread_count(const struct process *process)
 {
 	return process->task_count + !list_linked(&process->leader->process_node);
 }
@@ -57,7 +56,7 @@ static void add_time_fields(struct text *out, const struct task *task, const str
 	nanos start = task == process->leader ? process->start_time : task->start_time;
 	text_printf(out, " %lu %lu 0 0 %ld 0 %ld 0", usage->faults, children->faults, ticks_of(usage->cpu_time),
 		    ticks_of(children->cpu_time));
-	text_printf(out, " %d %d %u 0 %ld", priority, task->nice, threads_of(process),
+	text_printf(out, " %d %d %u 0 %ld", priority, task->nice, proc_thread_count(process),
 		    ticks_of(start - this_system.boot_time));
 }
 
@@ -157,7 +156,7 @@ int proc_status(const struct pseudo_subject *subject, struct text *out)
 	add_ids(out, task);
 	if (task->mm)
 		add_memory_use(out, task->mm);
-	text_printf(out, "Threads:\t%u\n", threads_of(task->process));
+	text_printf(out, "Threads:\t%u\n", proc_thread_count(task->process));
 	add_masks(out, task);
 	text_printf(out, "NoNewPrivs:\t%d\nSeccomp:\t%u\nSeccomp_filters:\t%u\nCpus_allowed:\t", task->no_new_privs,
 		    task->seccomp.mode, seccomp_filter_count(task));

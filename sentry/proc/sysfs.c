@@ -2,6 +2,7 @@
 #include <linux/magic.h>
 #include <string.h>
 
+#include "fs/mount.h"
 #include "sentry/proc/proc.h"
 #include "sentry/pseudofs.h"
 
@@ -16,7 +17,7 @@ static int show_set(void (*add)(struct text *out, const struct cpu_mask *cpus), 
 	return 0;
 }
 
-static int show_all_list(UNUSED const struct pseudo_subject *subject, struct text *out)
+int proc_all_cpus(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
 	return show_set(proc_add_cpu_list, -1, out);
 }
@@ -40,10 +41,10 @@ static const struct pseudo_entry topology_entries[] = {
 	PSEUDO_FILE("core_cpus_list", .show = show_own_number),
 	PSEUDO_FILE("core_id", .show = show_own_number),
 	PSEUDO_FILE("core_siblings", .show = show_all_mask),
-	PSEUDO_FILE("core_siblings_list", .show = show_all_list),
+	PSEUDO_FILE("core_siblings_list", .show = proc_all_cpus),
 	PSEUDO_FILE("die_id", .fixed = "0\n"),
 	PSEUDO_FILE("package_cpus", .show = show_all_mask),
-	PSEUDO_FILE("package_cpus_list", .show = show_all_list),
+	PSEUDO_FILE("package_cpus_list", .show = proc_all_cpus),
 	PSEUDO_FILE("physical_package_id", .fixed = "0\n"),
 	PSEUDO_FILE("thread_siblings", .show = show_own_mask),
 	PSEUDO_FILE("thread_siblings_list", .show = show_own_number),
@@ -68,9 +69,9 @@ static const struct pseudo_entry cpu_entries[] = {
 	PSEUDO_FILE("isolated", .fixed = "\n"),
 	PSEUDO_FILE("kernel_max", .show = show_highest_number),
 	PSEUDO_FILE("offline", .fixed = "\n"),
-	PSEUDO_FILE("online", .show = show_all_list),
-	PSEUDO_FILE("possible", .show = show_all_list),
-	PSEUDO_FILE("present", .show = show_all_list),
+	PSEUDO_FILE("online", .show = proc_all_cpus),
+	PSEUDO_FILE("possible", .show = proc_all_cpus),
+	PSEUDO_FILE("present", .show = proc_all_cpus),
 	{ 0 },
 };
 
@@ -108,4 +109,14 @@ int sysfs_new(struct inode **out)
 	static const struct superblock_ops ops = { "sysfs", SYSFS_MAGIC, .release = pseudo_release };
 	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries);
 	return pseudo_new(&ops, &root, out);
+}
+
+int sysfs_mount_cgroup(const struct fs_context *fs)
+{
+	AUTO_PATH place = { 0 };
+	AUTO(inode) *root = NULL;
+	if (vfs_lookup(fs, NULL, "/sys/fs/cgroup", 0, &place) < 0 || path_inode(&place)->sb->ops->magic != SYSFS_MAGIC)
+		return 0;
+	uint32_t flags = MOUNT_READ_ONLY | MOUNT_NO_SUID | MOUNT_NO_DEV | MOUNT_NO_EXEC;
+	return cgroupfs_new(&root) ?: mount_attach(&place, root, "cgroup", flags);
 }

@@ -43,13 +43,21 @@ static inline int64_t move(struct file *file, enum direction direction, struct i
 	return direction == READ ? file_read(file, iter, offset, flags) : file_write(file, iter, offset, flags);
 }
 
+static inline int64_t counted(struct task *t, enum direction direction, int64_t result)
+{
+	struct transfers *transfers = direction == READ ? &t->usage.read : &t->usage.written;
+	transfers->calls++;
+	transfers->bytes += max(result, 0);
+	return result;
+}
+
 static inline int64_t move_buffer(struct task *t, enum direction direction, uint32_t fd, gptr_bytes buffer,
 				  uint64_t length, int64_t *offset)
 {
 	AUTO(file) *file = fdtable_get(t->fds, fd);
 	struct iter iter;
 	int err = check_file(file, direction, offset) ?: guest_iter(t, buffer.addr, length, &iter);
-	return err < 0 ? err : move(file, direction, &iter, offset, 0);
+	return err < 0 ? err : counted(t, direction, move(file, direction, &iter, offset, 0));
 }
 
 static int64_t move_vector(struct task *t, enum direction direction, uint32_t fd, gptr_iovec vector, uint32_t count,
@@ -64,7 +72,7 @@ static int64_t move_vector(struct task *t, enum direction direction, uint32_t fd
 		return -EOPNOTSUPP;
 	if (flags & RWF_APPEND && flags & RWF_NOAPPEND)
 		return -EINVAL;
-	return move(file, direction, &buffers.iter, offset, flags);
+	return counted(t, direction, move(file, direction, &buffers.iter, offset, flags));
 }
 
 int64_t sys_read(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t length)

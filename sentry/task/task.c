@@ -168,6 +168,10 @@ void usage_add(struct usage *total, const struct usage *part)
 	total->cpu_time += part->cpu_time;
 	total->faults += part->faults;
 	total->sleeps += part->sleeps;
+	total->read.calls += part->read.calls;
+	total->read.bytes += part->read.bytes;
+	total->written.calls += part->written.calls;
+	total->written.bytes += part->written.bytes;
 	total->peak_resident = max(total->peak_resident, part->peak_resident);
 }
 
