@@ -94,7 +94,7 @@ static void collect(void)
 	find_garbage(&garbage);
 	/* Others may leave the list meanwhile, as their last references go. */
 	for (struct unix_socket *self; (self = list_first(&garbage, struct unix_socket, flight_node));) {
-		AUTO(file) *file = file_ref(self->socket.file);
+		UNUSED AUTO(file) *file = file_ref(self->socket.file);
 		list_remove(&self->flight_node);
 		list_append(&sockets_in_flight, &self->flight_node);
 		drop_carriers(self);
