@@ -101,9 +101,14 @@ int inet_diag_serve(const struct netlink_request *request, struct reply *reply)
 		return err;
 	if (attributes.of[INET_DIAG_REQ_BYTECODE].pos)
 		return -EOPNOTSUPP;
-	if (query.asked.protocol == IPPROTO_TCP)
+	/* A number that does not fit the request's byte, as MPTCP's, comes as an attribute. */
+	uint32_t protocol = query.asked.protocol;
+	err = attribute_read(&attributes, INET_DIAG_REQ_PROTOCOL, &protocol, sizeof(protocol));
+	if (err)
+		return err;
+	if (protocol == IPPROTO_TCP)
 		tcp_for_each(add_tcp, &query);
-	else if (query.asked.protocol == IPPROTO_UDP)
+	else if (protocol == IPPROTO_UDP)
 		port_for_each(&udp_ports, add_udp, &query);
 	else
 		return -ENOENT;
