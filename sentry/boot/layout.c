@@ -185,6 +185,7 @@ struct layout layout_build(const struct boot_message *message, const int *tree_f
 		create_as(node->is.uid, node->is.gid);
 		check_node(add_node(&layout, message, i, tree_fds[i]), node);
 	}
+	boot_check(sysfs_mount_cgroup(layout.fs), "mount the cgroup");
 	enter_workdir(layout.fs, message);
 	layout.fs->umask = message->settings.umask;
 	return layout;
