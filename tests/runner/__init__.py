@@ -1,1 +1,1 @@
-"""What `./dev test`, `./dev lint` and `./dev format` run."""
+"""What `./dev test`, `./dev test-apps`, `./dev lint` and `./dev format` run."""

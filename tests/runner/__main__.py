@@ -3,20 +3,24 @@
 import argparse
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .lint import LINTERS
 from .project import TOP, source_files, with_suffix
 from .report import Report
-from .suites import SUITES
+from .suites import APPS, SUITES, apps
 
 STAGES = (*LINTERS, *SUITES)
 
 
-def stage(name: str) -> str:
-    if name not in STAGES:
-        raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(STAGES)}")
-    return name
+def one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    """argparse's own `choices` refuses an empty list."""
+    def check(name: str) -> str:
+        if name not in choices:
+            raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(choices)}")
+        return name
+    return check
 
 
 def project_file(name: str) -> Path:
@@ -30,7 +34,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev")
     parser.set_defaults(files=[], stages=list(LINTERS))
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("test").add_argument("stages", nargs="*", type=stage, metavar="STAGE", help=", ".join(STAGES))
+    for command, part, choices in (("test", "stage", STAGES), ("test-apps", "app", APPS)):
+        commands.add_parser(command).add_argument(f"{part}s", nargs="*", type=one_of(choices), metavar=part.upper(),
+                                                  help=", ".join(choices))
     for command in ("lint", "format"):
         commands.add_parser(command).add_argument("files", nargs="*", type=project_file, metavar="FILE")
     return parser.parse_args()
@@ -43,6 +49,9 @@ def main() -> bool:
         sources = with_suffix(files, ".c", ".h")
         return not sources or subprocess.call(["clang-format", "-i", *sources], cwd=TOP) == 0
     report = Report()
+    if options.command == "test-apps":
+        apps(report, options.apps or APPS)
+        return report.close()
     for name in options.stages or STAGES:
         if name in LINTERS:
             LINTERS[name](report, files)

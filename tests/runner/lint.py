@@ -29,7 +29,7 @@ def style(report: Report, files: list[Path]) -> None:
     python = with_suffix(files, ".py")
     typed = [path for path in python if not path.is_relative_to("tests") or path.is_relative_to("tests/runner")]
     check_files(report, ["clang-format", "--dry-run", "--Werror"], with_suffix(files, ".c", ".h"))
-    check_files(report, ["shellcheck"], list(filter(is_shell, files)))
+    check_files(report, ["shellcheck", "--external-sources", "--source-path=SCRIPTDIR"], list(filter(is_shell, files)))
     check_files(report, ["flake8"], python)
     check_files(report, ["mypy", "--strict", f"--cache-dir={BUILD / 'mypy'}"], typed)
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Optional
@@ -14,6 +15,9 @@ from .report import Outcome, Report, run, side_by_side
 NOBODY = 65534
 # Not `all`: that starts a second make, which would race with the first for libsentry.a.
 PROGRAMS = ("all-am", "check-programs")
+APPS_FOLDER = TOP / "tests/apps"
+APPS = sorted(path.stem for path in APPS_FOLDER.glob("*.sh") if path.stem != "common")
+QUICK_APPS = ("apt", "go", "multiprocessing", "musl", "ssh", "sudo", "terminal")
 GUEST_PLACES = {
     "in /tmp": ["-e", "TMPDIR=/tmp"],
     "copy-on-write": ["-e", "TMPDIR={}/cow"],
@@ -84,4 +88,12 @@ def e2e(report: Report) -> None:
             report.suite(f"end-to-end {name}", outcome)
 
 
-SUITES = {"clang": clang, "unit": unit, "guest": guest, "e2e": e2e}
+def apps(report: Report, names: Sequence[str] = QUICK_APPS) -> None:
+    if build(report, "build for the real programs", BUILD, "", "all"):
+        sandbox = [str(BUILD / "kordon"), "do", "--timeout", "5m", "-u", "root"]
+        runs = (partial(run, [*sandbox, "bash", f"./{name}.sh"], APPS_FOLDER) for name in names)
+        for name, outcome in zip(names, side_by_side(runs)):
+            report.check(f"real work with {name}", outcome)
+
+
+SUITES: dict[str, Callable[[Report], None]] = {"clang": clang, "unit": unit, "guest": guest, "e2e": e2e, "apps": apps}
