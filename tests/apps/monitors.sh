@@ -8,7 +8,8 @@ eventually grep sleep "/proc/$sleeper/comm"
 expect "$$ sleep 600" bash -c "ps -o ppid=,args= -p $sleeper | xargs"
 top -b -n 1 >log
 holds log "^ *$sleeper root .* sleep$"
-expect "$(awk '/^MemTotal/ { print $2 }' /proc/meminfo)" awk '/^Mem/ { print $2 }' <(free)
+free >log
+holds log "^Mem: +$(awk '/^MemTotal/ { print $2 }' /proc/meminfo) "
 lsof -p "$sleeper" >log
 holds log "3rW +REG .* $PWD/held" 'txt +REG .*/sleep$' 'mem +REG .*/libc.so'
 expect "$sleeper FLOCK WRITE $PWD/held" lslocks --raw --noheadings -o PID,TYPE,MODE,PATH

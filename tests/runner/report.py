@@ -44,7 +44,7 @@ def run(command: Command, cwd: Path = TOP, env: Optional[Mapping[str, str]] = No
 def side_by_side(steps: Iterable[Callable[[], Outcome]]) -> Iterator[Outcome]:
     """Runs one step on each processor at a time, and gives the outcomes in order."""
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        yield from pool.map(lambda step: step(), steps)
+        yield from (future.result() for future in [pool.submit(step) for step in steps])
 
 
 class Report:
