@@ -15,6 +15,7 @@ libsentry_a_SOURCES += \
 	platform/base/log.c \
 	platform/base/memfile.c \
 	platform/base/mutex.c \
+	platform/base/namespace.c \
 	platform/base/pageset.c \
 	platform/base/random.c \
 	platform/base/stats.c \

@@ -42,6 +42,9 @@ struct caller_ops {
 	void (*signal_process)(int32_t pid, int signo); /* from the kernel: no permission check */
 	void (*signal_group)(int32_t pgid, int signo);
 	int32_t (*session_of_group)(int32_t pgid); /* -ESRCH if there is no such group */
+	/* Ids here are the first pid namespace's. These translate to and from the current caller's, or give 0. */
+	int32_t (*pid_shown)(int32_t id);
+	int32_t (*pid_meant)(int32_t number);
 };
 
 extern const struct caller_ops *caller_ops;

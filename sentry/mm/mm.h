@@ -76,6 +76,13 @@ MUST_USE int mm_zero(struct mm *mm, uint64_t addr, size_t length);
 /* Returns the length; -ENAMETOOLONG if `capacity` bytes hold no terminator. */
 MUST_USE int64_t mm_read_string(struct mm *mm, uint64_t addr, char *to, size_t capacity);
 
+/* For debuggers: they read any mapping and write any private one, whatever its protection, which
+ * stays as it is for the guest. Each returns how many bytes it copied. */
+size_t mm_read_forced(struct mm *mm, uint64_t addr, void *to, size_t length);
+size_t mm_write_forced(struct mm *mm, uint64_t addr, const void *from, size_t length);
+/* From now on the space runs its files' own text. */
+void mm_stop_patching(struct mm *mm);
+
 /* Atomic, on an aligned word. The exchange returns 1 if it stored, or 0 with `*expected` updated. */
 MUST_USE int mm_load32(struct mm *mm, uint64_t addr, uint32_t *value);
 MUST_USE int mm_compare_exchange32(struct mm *mm, uint64_t addr, uint32_t *expected, uint32_t value);
