@@ -53,6 +53,7 @@ include net/inet.mk
 include net/tcp.mk
 include sentry/memory.mk
 include sentry/process.mk
+include sentry/namespaces.mk
 include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk

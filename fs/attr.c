@@ -46,7 +46,7 @@ static bool may_chown(const struct inode *inode, const struct attr_change *chang
 	const struct cred *cred = current->cred;
 	if ((change->which & ATTR_MODE) && !inode_is_callers(inode))
 		return false;
-	if (!(change->which & (ATTR_UID | ATTR_GID)) || cred_capable(cred, CAP_CHOWN))
+	if (!(change->which & (ATTR_UID | ATTR_GID)) || capable_over_inode(inode, CAP_CHOWN))
 		return true;
 	if (cred->fsuid != inode->uid || ((change->which & ATTR_UID) && change->uid != inode->uid))
 		return false;
@@ -59,13 +59,17 @@ int vfs_chown(const struct path *path, uint32_t uid, uint32_t gid)
 	int err = path_check_writable(path);
 	if (err < 0)
 		return err;
+	const struct user_namespace *users = current->cred->users;
+	uint32_t stored_uid = id_to_stored(users, ID_USER, uid), stored_gid = id_to_stored(users, ID_GROUP, gid);
+	if ((uid != ID_UNCHANGED && stored_uid == UNMAPPED_ID) || (gid != ID_UNCHANGED && stored_gid == UNMAPPED_ID))
+		return -EINVAL;
 	uint32_t mode = S_ISDIR(inode->mode) ? inode->mode : inode_unprivileged_mode(inode);
 	struct attr_change change = {
 		.which = (uid != ID_UNCHANGED ? ATTR_UID : 0) | (gid != ID_UNCHANGED ? ATTR_GID : 0) |
 			 (mode != inode->mode ? ATTR_MODE : 0),
 		.mode = mode & ALLPERMS,
-		.uid = uid,
-		.gid = gid,
+		.uid = stored_uid,
+		.gid = stored_gid,
 	};
 	return may_chown(inode, &change) ? apply(path, &change) : -EPERM;
 }

@@ -1,4 +1,5 @@
 /* The root, working folder and umask that tasks share through CLONE_FS. */
+#include "fs/mount_tree.h"
 #include "fs/vfs.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
@@ -7,7 +8,13 @@
 
 struct fs_context *fs_context_new(const struct path *root)
 {
-	return fs_context_copy(&(struct fs_context){ .root = *root, .cwd = *root, .umask = DEFAULT_UMASK });
+	struct mount_namespace *mounts = mount_namespace_get(root->mount);
+	if (!mounts)
+		return NULL;
+	struct fs_context *fs = fs_context_copy(
+		&(struct fs_context){ .root = *root, .cwd = *root, .mounts = mounts, .umask = DEFAULT_UMASK });
+	namespace_unref(mounts);
+	return fs;
 }
 
 struct fs_context *fs_context_copy(const struct fs_context *fs)
@@ -18,6 +25,7 @@ struct fs_context *fs_context_copy(const struct fs_context *fs)
 	ref_init(&copy->ref);
 	copy->root = path_copy(&fs->root);
 	copy->cwd = path_copy(&fs->cwd);
+	copy->mounts = namespace_ref(fs->mounts);
 	copy->umask = fs->umask;
 	return copy;
 }
@@ -35,6 +43,7 @@ void fs_context_unref(struct fs_context *fs)
 		return;
 	path_put(&fs->root);
 	path_put(&fs->cwd);
+	namespace_unref(fs->mounts);
 	kfree(fs);
 }
 
@@ -58,7 +67,7 @@ int vfs_chroot(struct fs_context *fs, const struct path *path)
 	int err = may_enter(path);
 	if (err < 0)
 		return err;
-	if (!cred_capable(current->cred, CAP_SYS_CHROOT))
+	if (!cred_capable_here(current->cred, CAP_SYS_CHROOT))
 		return -EPERM;
 	path_set(&fs->root, path);
 	return 0;

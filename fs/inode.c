@@ -82,15 +82,21 @@ int inode_apply_attrs(struct inode *inode, const struct attr_change *change)
 	return 0;
 }
 
-static bool capabilities_allow(const struct cred *cred, uint32_t mode, int may)
+bool capable_over_inode(const struct inode *inode, int capability)
 {
+	return cred_capable_over(current->cred, inode->uid, inode->gid, capability);
+}
+
+static bool capabilities_allow(const struct inode *inode, int may)
+{
+	uint32_t mode = inode->mode;
 	bool only_looks = S_ISDIR(mode) ? !(may & MAY_WRITE) : may == MAY_READ;
-	if (only_looks && cred_capable(cred, CAP_DAC_READ_SEARCH))
+	if (only_looks && capable_over_inode(inode, CAP_DAC_READ_SEARCH))
 		return true;
 	/* Not even root runs a file that nobody may run. */
 	if ((may & MAY_EXEC) && !S_ISDIR(mode) && !(mode & ANY_EXEC))
 		return false;
-	return cred_capable(cred, CAP_DAC_OVERRIDE);
+	return capable_over_inode(inode, CAP_DAC_OVERRIDE);
 }
 
 int inode_permission(const struct inode *inode, int may)
@@ -101,17 +107,18 @@ int inode_permission(const struct inode *inode, int may)
 		granted >>= OWNER_SHIFT;
 	else if (((granted ^ granted >> GROUP_SHIFT) & may) && cred_in_group(cred, inode->gid))
 		granted >>= GROUP_SHIFT;
-	return !(may & ~granted) || capabilities_allow(cred, inode->mode, may) ? 0 : -EACCES;
+	return !(may & ~granted) || capabilities_allow(inode, may) ? 0 : -EACCES;
 }
 
 bool inode_is_callers(const struct inode *inode)
 {
-	return current->cred->fsuid == inode->uid || cred_capable(current->cred, CAP_FOWNER);
+	return current->cred->fsuid == inode->uid || capable_over_inode(inode, CAP_FOWNER);
 }
 
 bool may_keep_setgid(uint32_t gid)
 {
-	return cred_in_group(current->cred, gid) || cred_capable(current->cred, CAP_FSETID);
+	return cred_in_group(current->cred, gid) ||
+	       cred_capable_over(current->cred, current->cred->fsuid, gid, CAP_FSETID);
 }
 
 uint32_t inode_unprivileged_mode(const struct inode *inode)

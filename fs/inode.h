@@ -143,6 +143,8 @@ enum {
 
 /* Checks the mode bits against the current caller: 0 or -EACCES. */
 MUST_USE int inode_permission(const struct inode *inode, int may);
+/* Whether the current caller has the capability, and its user namespace maps the inode's owner and group. */
+bool capable_over_inode(const struct inode *inode, int capability);
 /* Whether the current caller owns it or has CAP_FOWNER. */
 bool inode_is_callers(const struct inode *inode);
 /* Whether the current caller may leave the setgid bit on a file of this group. */

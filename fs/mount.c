@@ -5,6 +5,8 @@
 
 /* Bounds the time that a walk spends among stacked mounts. */
 #define MAX_MOUNTS 4096
+/* And among those that cover one name in many namespaces. */
+#define MAX_MOUNTS_IN_ALL 65536
 
 struct mount anonymous_mount = { .ref = { 1 }, .id = 1 };
 
@@ -23,7 +25,7 @@ static struct mount *mount_new(struct dentry *root, const char *source, uint32_t
 	ref_init(&mount->ref);
 	mount->id = ++last_id;
 	mount->flags = flags & MOUNT_RESTRICTIONS;
-	mount->locked = !(flags & MOUNT_BY_GUEST);
+	mount->locked = mount->from_sandbox = !(flags & MOUNT_BY_GUEST);
 	mount->locked_flags = mount->locked ? mount->flags : 0;
 	mount->root = dentry_ref(root);
 	root->inode->sb->mounts++;
@@ -104,119 +106,199 @@ int mount_root(struct inode *root, const char *source, uint32_t flags, struct pa
 
 static bool is_in_tree(const struct mount *mount)
 {
-	return list_linked(&mount->node);
+	return mount->space != NULL;
 }
 
-/* `*out` is borrowed from the tree. */
-static int attach(const struct path *at, struct dentry *root, const char *source, uint32_t flags, struct mount **out)
+void mount_enlist(struct mount *mount, struct mount_namespace *space)
+{
+	mount->space = space;
+	space->count++;
+}
+
+void mount_place(struct mount *mount, const struct path *at)
+{
+	mount->point = path_copy(at);
+	list_append(&at->dentry->mounts, &mount->point_node);
+	list_append(&at->mount->children, &mount->sibling_node);
+}
+
+struct path mount_lift(struct mount *mount)
+{
+	struct path point = mount->point;
+	mount->point = (struct path){ 0 };
+	list_remove(&mount->point_node);
+	list_remove(&mount->sibling_node);
+	return point;
+}
+
+static int mount_new_in(struct mount_namespace *space, struct dentry *root, const char *source, uint32_t flags,
+			struct mount **out)
+{
+	if (space->count >= MAX_MOUNTS || mount_count >= MAX_MOUNTS_IN_ALL)
+		return -ENOSPC;
+	*out = mount_new(root, source, flags);
+	if (!*out)
+		return -ENOMEM;
+	mount_enlist(*out, space);
+	return 0;
+}
+
+static int check_place(const struct path *top, const struct dentry *root)
+{
+	if (!is_in_tree(top->mount))
+		return -EINVAL;
+	if (dentry_is_deleted(top->dentry))
+		return -ENOENT;
+	return S_ISDIR(root->inode->mode) == S_ISDIR(top->dentry->inode->mode) ? 0 : -ENOTDIR;
+}
+
+static int attach(const struct path *at, struct dentry *root, const char *source, uint32_t flags)
 {
 	struct path top = mount_descend(*at);
-	if (!is_in_tree(top.mount))
-		return -EINVAL;
-	if (dentry_is_deleted(top.dentry))
-		return -ENOENT;
-	if (S_ISDIR(root->inode->mode) != S_ISDIR(top.dentry->inode->mode))
-		return -ENOTDIR;
-	if (mount_count >= MAX_MOUNTS)
-		return -ENOSPC;
-	struct mount *mount = mount_new(root, source, flags);
-	if (!mount)
-		return -ENOMEM;
-	mount->point = path_copy(&top);
-	list_append(&top.dentry->mounts, &mount->point_node);
-	*out = mount;
-	return 0;
+	struct mount *mount = NULL;
+	int err = check_place(&top, root) ?: mount_new_in(top.mount->space, root, source, flags, &mount);
+	if (err == 0)
+		mount_place(mount, &top);
+	return err;
 }
 
 int mount_attach(const struct path *at, struct inode *root, const char *source, uint32_t flags)
 {
 	AUTO(dentry) *dentry = root_dentry_get(root);
-	struct mount *mount;
-	return dentry ? attach(at, dentry, source, flags, &mount) : -ENOMEM;
+	return dentry ? attach(at, dentry, source, flags) : -ENOMEM;
 }
 
 int mount_bind(const struct path *at, const struct path *from, uint32_t flags)
 {
-	struct mount *mount;
-	return is_in_tree(from->mount) ? attach(at, from->dentry, from->mount->source, flags, &mount) : -EINVAL;
+	return is_in_tree(from->mount) ? attach(at, from->dentry, from->mount->source, flags) : -EINVAL;
 }
 
-/* Whether it is attached at `place` or below it, directly or on other mounts. */
-static bool is_below(const struct mount *mount, const struct path *place)
+static struct mount *first_on(const struct mount *mount)
 {
-	while (mount->point.mount && mount->point.mount != place->mount)
-		mount = mount->point.mount;
-	return mount->point.mount && dentry_is_within(mount->point.dentry, place->dentry);
+	return list_first(&mount->children, struct mount, sibling_node);
+}
+
+/* A walk over the tree of `top` meets each mount before those on it. This skips those on `mount`. */
+static struct mount *next_beside(struct mount *mount, const struct mount *top)
+{
+	for (; mount != top; mount = mount->point.mount) {
+		struct mount *sibling = list_next(&mount->point.mount->children, mount, sibling_node);
+		if (sibling)
+			return sibling;
+	}
+	return NULL;
+}
+
+static struct mount *next_in_tree(struct mount *mount, const struct mount *top)
+{
+	return first_on(mount) ?: next_beside(mount, top);
 }
 
 static void detach(struct mount *mount)
 {
-	mount->point.mount->sealed |= mount->locked;
+	AUTO_PATH point = mount_lift(mount);
+	if (point.mount)
+		point.mount->sealed |= mount->locked;
+	TAKE(mount->space)->count--;
 	list_remove(&mount->node);
-	list_remove(&mount->point_node);
-	path_put(&mount->point);
 	mount_unref(mount);
 }
 
-/* Goes from the newest mount back, so that each is detached before the one that it stands on. */
-static void detach_tree(struct mount *top)
+void mount_detach_tree(struct mount *top)
 {
-	struct path root = { top, top->root };
-	for (struct mount *mount = list_last(&all_mounts, struct mount, node), *older; mount != top; mount = older) {
-		older = container_of(mount->node.prev, struct mount, node);
-		if (is_below(mount, &root))
-			detach(mount);
+	for (struct mount *mount = top, *parent; mount; mount = parent) {
+		while (first_on(mount))
+			mount = first_on(mount);
+		parent = mount == top ? NULL : mount->point.mount;
+		detach(mount);
 	}
-	detach(top);
 }
 
-/* Shows `from` at `at` too, and leaves the new mount in from->mount->copy. */
-static int attach_copy(const struct path *at, const struct path *from, bool locked)
+bool mounts_pin(const struct path *path)
 {
-	struct mount *original = from->mount;
-	int err = attach(at, from->dentry, original->source, original->flags, &original->copy);
-	if (err < 0)
-		return err;
-	original->copy->locked = locked;
-	original->copy->locked_flags = original->locked_flags;
-	return 0;
-}
-
-/* The mounts from `top` on are the copies themselves. */
-static int copy_mounts_below(const struct path *from, const struct mount *top)
-{
-	for (struct mount *mount = from->mount; mount != top; mount = list_next(&all_mounts, mount, node)) {
-		if (!is_below(mount, from))
-			continue;
-		struct path at = { mount->point.mount->copy, mount->point.dentry };
-		int err = attach_copy(&at, &(struct path){ mount, mount->root }, mount->locked);
-		if (err < 0)
-			return err;
-	}
-	return 0;
-}
-
-static bool has_locked_mount_below(const struct path *place)
-{
-	list_for_each(&all_mounts, struct mount, mount, node) {
-		if (mount->locked && mount->point.mount == place->mount && is_below(mount, place))
+	list_for_each(&path->dentry->mounts, struct mount, mount, point_node) {
+		if (mount->from_sandbox || mount->space == path->mount->space)
 			return true;
 	}
 	return false;
 }
 
+void mounts_evict(struct dentry *dentry)
+{
+	while (dentry_is_covered(dentry)) {
+		struct mount *mount = list_first(&dentry->mounts, struct mount, point_node);
+		mount->locked = false; /* what it covered is gone */
+		mount_detach_tree(mount);
+	}
+}
+
+/* Leaves the new mount in original->copy. */
+static int copy_one(struct mount *original, struct dentry *root, struct mount_namespace *space, enum mount_copying how)
+{
+	int err = mount_new_in(space, root, original->source, original->flags | MOUNT_BY_GUEST, &original->copy);
+	if (err < 0)
+		return err;
+	original->copy->locked = original->locked || how == COPY_ALL_AND_LOCK;
+	original->copy->locked_flags = original->locked_flags | (how == COPY_ALL_AND_LOCK ? original->flags : 0);
+	return 0;
+}
+
+static int copy_mounts_below(const struct path *from, struct mount_namespace *space, enum mount_copying how)
+{
+	const struct mount *top = from->mount;
+	for (struct mount *mount = first_on(top); mount;) {
+		bool shows = mount->point.mount != top || dentry_is_within(mount->point.dentry, from->dentry);
+		bool left_out = how == COPY_ONE || (how == COPY_BINDABLE && mount->unbindable);
+		if (shows && left_out && mount->locked)
+			return how == COPY_ONE ? -EINVAL : -EPERM;
+		if ((!shows && how < COPY_ALL) || left_out) {
+			mount = next_beside(mount, top);
+			continue;
+		}
+		int err = copy_one(mount, mount->root, space, how);
+		if (err < 0)
+			return err;
+		mount_place(mount->copy, &(struct path){ mount->point.mount->copy, mount->point.dentry });
+		mount = next_in_tree(mount, top);
+	}
+	return 0;
+}
+
+int mount_copy_tree(const struct path *from, struct mount_namespace *space, enum mount_copying how, struct mount **out)
+{
+	int err = copy_one(from->mount, from->dentry, space, how);
+	if (err < 0)
+		return err;
+	err = copy_mounts_below(from, space, how);
+	if (err < 0)
+		mount_detach_tree(from->mount->copy);
+	else
+		*out = from->mount->copy;
+	return err;
+}
+
 int mount_copy(const struct path *at, const struct path *from, bool recursive)
 {
-	if (!is_in_tree(from->mount) || (!recursive && has_locked_mount_below(from)))
+	struct path top = mount_descend(*at);
+	if (from->mount->space != top.mount->space || from->mount->unbindable)
 		return -EINVAL;
-	int err = attach_copy(at, from, false);
-	if (err < 0 || !recursive)
-		return err;
-	struct mount *top = from->mount->copy;
-	err = copy_mounts_below(from, top);
+	struct mount *copy = NULL;
+	int err = check_place(&top, from->dentry)
+			  ?: mount_copy_tree(from, top.mount->space, recursive ? COPY_BINDABLE : COPY_ONE, &copy);
 	if (err < 0)
-		detach_tree(top);
-	return err;
+		return err;
+	copy->locked = false;
+	mount_place(copy, &top);
+	return 0;
+}
+
+int mount_set_unbindable(const struct path *root, bool unbindable, bool recursive)
+{
+	if (!path_is_mount_root(root))
+		return -EINVAL;
+	for (struct mount *mount = root->mount; mount; mount = recursive ? next_in_tree(mount, root->mount) : NULL)
+		mount->unbindable = unbindable;
+	return 0;
 }
 
 int mount_set_flags(const struct path *root, uint32_t flags)
@@ -241,6 +323,6 @@ int mount_detach(const struct path *root, bool lazy)
 	/* The tree holds one reference, and the caller may hold another. */
 	if (!lazy && mount->ref.count > (mount == root->mount ? 2 : 1))
 		return -EBUSY;
-	detach_tree(mount);
+	mount_detach_tree(mount);
 	return 0;
 }

@@ -50,7 +50,7 @@ static void put_mountinfo_line(struct text *out, const struct mount *mount, cons
 	put_field(out, root);
 	put_field(out, point);
 	put_options(out, mount);
-	text_puts(out, "- ");
+	text_puts(out, mount->unbindable ? "unbindable - " : "- ");
 	put_field(out, sb->ops->type);
 	put_field(out, mount->source);
 	text_printf(out, "%s\n", access_option(mount));
@@ -60,7 +60,8 @@ void mounts_describe(const struct path *root, bool info, struct text *out)
 {
 	list_for_each(&all_mounts, struct mount, mount, node) {
 		char point[PATH_MAX];
-		if (path_describe_from_root(&(struct path){ mount, mount->root }, root, point, sizeof(point)) < 0)
+		if (mount->space != root->mount->space ||
+		    path_describe_from_root(&(struct path){ mount, mount->root }, root, point, sizeof(point)) < 0)
 			continue;
 		if (info)
 			put_mountinfo_line(out, mount, point);

@@ -1,6 +1,7 @@
 /* Making, linking, removing and renaming names. The checks come in Linux's order. */
 #include <stdio.h>
 
+#include "fs/mount_tree.h"
 #include "fs/notify.h"
 #include "fs/walk.h"
 #include "platform/base/alloc.h"
@@ -168,11 +169,12 @@ static int remove_entry(const struct entry *entry, bool folder)
 		return err;
 	if (!dir->ops->remove)
 		return -EPERM;
-	if (dentry_is_covered(victim))
+	if (mounts_pin(&entry->path))
 		return -EBUSY;
 	err = dir->ops->remove(dir, victim->name, victim->inode);
 	if (err < 0)
 		return err;
+	mounts_evict(victim);
 	dentry_remove(victim);
 	if (!folder)
 		notify_inode(victim->inode, IN_ATTRIB);
@@ -244,10 +246,7 @@ static int may_rename(const struct dentry *source, const struct dentry *target, 
 		return err;
 	if (!folder_of(source)->ops->rename)
 		return -EPERM;
-	err = may_move(source, target) ?: exchange ? may_move(target, source) : 0;
-	if (err < 0)
-		return err;
-	return dentry_is_covered(source) || dentry_is_covered(target) ? -EBUSY : 0;
+	return may_move(source, target) ?: exchange ? may_move(target, source) : 0;
 }
 
 static void notify_move(const struct dentry *from, const struct dentry *to, bool replaces)
@@ -279,10 +278,12 @@ static int rename_dentries(struct dentry *source, struct dentry *target, uint32_
 	if (exchange)
 		notify_move(target, source, false);
 	dentry_move(source, target->parent, TAKE(to_name));
-	if (exchange)
+	if (exchange) {
 		dentry_move(target, from_dir, TAKE(from_name));
-	else
+	} else {
+		mounts_evict(target);
 		dentry_remove(target);
+	}
 	return 0;
 }
 
@@ -300,5 +301,8 @@ int vfs_rename(const struct fs_context *fs, const struct path *from_start, const
 	err = check_rename_names(&from, &to, flags);
 	if (err < 0 || source->inode == target->inode)
 		return err;
-	return may_rename(source, target, flags & RENAME_EXCHANGE) ?: rename_dentries(source, target, flags);
+	err = may_rename(source, target, flags & RENAME_EXCHANGE);
+	if (err < 0)
+		return err;
+	return mounts_pin(&from.path) || mounts_pin(&to.path) ? -EBUSY : rename_dentries(source, target, flags);
 }

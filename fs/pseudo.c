@@ -16,6 +16,11 @@
 #define FIRST_CHILD 2
 #define FIRST_MEMBER 256
 
+struct pseudo_superblock {
+	struct superblock sb;
+	struct namespace_base *scope;
+};
+
 struct node {
 	struct inode inode;
 	struct node *parent; /* owns a reference; NULL at the root */
@@ -23,6 +28,11 @@ struct node {
 	int32_t number; /* in the parent's series, or -1 */
 	int64_t birth;
 };
+
+static struct pseudo_superblock *superblock_of(struct superblock *sb)
+{
+	return container_of(sb, struct pseudo_superblock, sb);
+}
 
 static struct node *node_of(struct inode *inode)
 {
@@ -54,7 +64,7 @@ static bool select_member(const struct pseudo_series *series, int32_t number, st
 static bool find_subject(const struct node *node, struct pseudo_subject *subject) // NOLINT(misc-no-recursion)
 {
 	if (!node->parent) {
-		*subject = (struct pseudo_subject){ 0 };
+		*subject = (struct pseudo_subject){ .scope = superblock_of(node->inode.sb)->scope };
 		return true;
 	}
 	if (!find_subject(node->parent, subject))
@@ -68,6 +78,7 @@ static int reach_subject(const struct node *node, struct pseudo_subject *subject
 {
 	if (!find_subject(node, subject))
 		return S_ISREG(node->entry->mode) ? -ESRCH : -ENOENT;
+	subject->variant = node->entry->variant;
 	return node->entry->guarded && subject->off_limits ? -EACCES : 0;
 }
 
@@ -232,6 +243,8 @@ static int node_open(struct inode *inode, struct file *file)
 		file->ops = &folder_ops;
 		return 0;
 	}
+	if (node->entry->open)
+		return node->entry->open(&subject, file);
 	if ((file->mode & FILE_WRITABLE) && !node->entry->store)
 		return -EACCES;
 	file->data = kalloc(sizeof(struct text));
@@ -358,16 +371,23 @@ int pseudo_subject_of(struct inode *inode, const struct pseudo_entry *entry, str
 	return find_subject(node_of(inode), out) ? 0 : -ESRCH;
 }
 
+void pseudo_set_scope(struct inode *root, struct namespace_base *scope)
+{
+	superblock_of(root->sb)->scope = namespace_ref(scope);
+}
+
 void pseudo_release(struct superblock *sb)
 {
-	kfree(sb);
+	namespace_unref(superblock_of(sb)->scope);
+	kfree(superblock_of(sb));
 }
 
 int pseudo_new(const struct superblock_ops *ops, const struct pseudo_entry *root, struct inode **out)
 {
-	struct superblock *sb = kalloc(sizeof(*sb));
-	if (!sb)
+	struct pseudo_superblock *own = kalloc(sizeof(*own));
+	if (!own)
 		return -ENOMEM;
+	struct superblock *sb = &own->sb;
 	superblock_init(sb, ops);
 	struct node *node = node_new(sb, root, ROOT_INO);
 	superblock_unref(sb);

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "fs/file.h"
+#include "platform/base/namespace.h"
 
 /* What the entries below a numbered folder are about. It is worked out afresh for each operation,
  * so an inode keeps nothing alive. Outside such folders it is zeroed. */
 struct pseudo_subject {
 	void *object; /* borrowed */
 	int32_t number;
+	int variant; /* the entry's */
+	struct namespace_base *scope; /* the file system's */
 	int64_t birth; /* tells apart the objects that have had this number */
 	uint32_t uid, gid;
 	uint32_t permissions; /* added to the entry's mode */
@@ -31,6 +34,7 @@ struct pseudo_entry {
 	const char *name;
 	uint32_t mode;
 	bool guarded;
+	int variant; /* tells apart the entries that share their functions */
 
 	/* A folder has any of these. The tables end with a zeroed entry. */
 	const struct pseudo_entry *children, *more_children;
@@ -43,6 +47,8 @@ struct pseudo_entry {
 	int (*show)(const struct pseudo_subject *subject, struct text *out);
 	/* Takes what one write() gave, terminated. Without it not even root may write. */
 	int (*store)(const struct pseudo_subject *subject, const char *value);
+	/* For a file that has ops of its own instead. */
+	int (*open)(const struct pseudo_subject *subject, struct file *file);
 	/* For a link that leads to an object. */
 	int (*jump)(const struct pseudo_subject *subject, struct path *out);
 };
@@ -70,6 +76,8 @@ struct pseudo_entry {
 
 /* `ops` has pseudo_release() as its release op. */
 MUST_USE int pseudo_new(const struct superblock_ops *ops, const struct pseudo_entry *root, struct inode **out);
+/* Makes it the view of a namespace, to which it takes a reference. */
+void pseudo_set_scope(struct inode *root, struct namespace_base *scope);
 void pseudo_release(struct superblock *sb);
 
 /* Finds the subject of an inode that was made from `entry`: -EBADF for any other, -ESRCH if it is gone. */

@@ -9,6 +9,7 @@
 struct fs_context {
 	struct ref ref;
 	struct path root, cwd;
+	struct mount_namespace *mounts; /* owns a reference */
 	uint32_t umask;
 };
 
@@ -18,6 +19,16 @@ MUST_USE struct fs_context *fs_context_copy(const struct fs_context *fs);
 struct fs_context *fs_context_ref(struct fs_context *fs);
 void fs_context_unref(struct fs_context *fs);
 DEFINE_AUTO(fs_context, fs_context_unref)
+
+struct user_namespace;
+
+/* Moves a context that nobody shares to a copy of its mount namespace, or to the root of another. */
+MUST_USE int fs_context_unshare_mounts(struct fs_context *fs, struct user_namespace *owner);
+void fs_context_join_mounts(struct fs_context *fs, struct mount_namespace *space);
+/* Whether its root is another than its namespace's. */
+bool fs_context_is_chrooted(const struct fs_context *fs);
+/* Whether the place is in its mount namespace. */
+bool fs_context_holds(const struct fs_context *fs, const struct path *path);
 
 enum {
 	LOOKUP_FOLLOW = 1, /* a symlink in the last place */

@@ -45,6 +45,12 @@ struct abi_ucred caller_credentials(void)
 	return (struct abi_ucred){ caller_ops->ids().pid, current->cred->uid, current->cred->gid };
 }
 
+struct abi_ucred credentials_shown(struct abi_ucred stored)
+{
+	return (struct abi_ucred){ caller_ops->pid_shown(stored.pid), uid_shown(current->cred, stored.uid),
+				   gid_shown(current->cred, stored.gid) };
+}
+
 static size_t padding_after(size_t length)
 {
 	return align_up(length, CONTROL_ALIGNMENT) - length;
@@ -90,13 +96,18 @@ static bool may_claim(struct abi_ucred claim)
 	bool own_uid = claim.uid == cred->uid || claim.uid == cred->euid || claim.uid == cred->suid;
 	bool own_gid = claim.gid == cred->gid || claim.gid == cred->egid || claim.gid == cred->sgid;
 	return (claim.pid == caller_ops->ids().pid || cred_capable(cred, CAP_SYS_ADMIN)) &&
-	       (own_uid || cred_capable(cred, CAP_SETUID)) && (own_gid || cred_capable(cred, CAP_SETGID));
+	       (own_uid || cred_capable_here(cred, CAP_SETUID)) && (own_gid || cred_capable_here(cred, CAP_SETGID));
 }
 
 static int gather_credentials(struct message *message, struct cursor data)
 {
 	struct abi_ucred claim;
-	if (!cursor_read(&data, &claim, sizeof(claim)) || data.left || claim.uid == NO_ID || claim.gid == NO_ID)
+	if (!cursor_read(&data, &claim, sizeof(claim)) || data.left)
+		return -EINVAL;
+	claim.pid = caller_ops->pid_meant(claim.pid);
+	claim.uid = id_to_stored(current->cred->users, ID_USER, claim.uid);
+	claim.gid = id_to_stored(current->cred->users, ID_GROUP, claim.gid);
+	if (claim.uid == NO_ID || claim.gid == NO_ID)
 		return -EINVAL;
 	if (!may_claim(claim))
 		return -EPERM;
@@ -162,8 +173,10 @@ static void put_files(struct message *message, struct fdtable *fds)
 
 void control_finish(struct message *message, struct fdtable *fds)
 {
-	if (message->has_credentials)
-		control_put(message, SOL_SOCKET, SCM_CREDENTIALS, &message->credentials, sizeof(message->credentials));
+	if (message->has_credentials) {
+		struct abi_ucred shown = credentials_shown(message->credentials);
+		control_put(message, SOL_SOCKET, SCM_CREDENTIALS, &shown, sizeof(shown));
+	}
 	if (message->files)
 		put_files(message, fds);
 }

@@ -68,3 +68,5 @@ void control_finish(struct message *message, struct fdtable *fds);
 
 /* The current caller's process and real ids. */
 struct abi_ucred caller_credentials(void);
+/* As the current caller's namespaces have them. */
+struct abi_ucred credentials_shown(struct abi_ucred stored);

@@ -67,7 +67,7 @@ int dnotify_set(struct file *file, uint32_t fd, uint32_t changes)
 	}
 	if (!S_ISDIR(file->inode->mode))
 		return -ENOTDIR;
-	const struct abi_owner self = { F_OWNER_PID, current_task()->process->pid };
+	const struct abi_owner self = { F_OWNER_PID, caller_ops->pid_shown(current_task()->process->pid) };
 	int err = file->signal_owner ? 0 : sigio_set_owner(file, self);
 	if (err < 0)
 		return err;

@@ -4,9 +4,12 @@
 #include "fs/inode.h"
 
 struct fs_context;
+struct pid_namespace;
 struct task;
 
+/* These show the first pid namespace, and `pids`. */
 MUST_USE int procfs_new(struct inode **out);
+MUST_USE int procfs_new_for(struct pid_namespace *pids, struct inode **out);
 MUST_USE int sysfs_new(struct inode **out);
 /* Shows the sandbox's limits at /sys/fs/cgroup, if that is sysfs's own empty folder. */
 MUST_USE int sysfs_mount_cgroup(const struct fs_context *fs);

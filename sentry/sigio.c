@@ -131,7 +131,8 @@ int sigio_set_owner(struct file *file, struct abi_owner owner)
 {
 	if (owner.type != F_OWNER_TID && owner.type != F_OWNER_PID && owner.type != F_OWNER_PGRP)
 		return -EINVAL;
-	if (owner.id < 0 || (owner.id && !task_find(owner.id) && !process_group_find(owner.id)))
+	int32_t id = caller_ops->pid_meant(owner.id);
+	if (owner.id < 0 || (owner.id && !task_find(id) && !process_group_find(id)))
 		return -ESRCH;
 	struct sigio *sigio = sigio_of(file);
 	if (!sigio)
@@ -139,7 +140,7 @@ int sigio_set_owner(struct file *file, struct abi_owner owner)
 	sigio->owner_type = owner.type;
 	sigio->uid = current->cred->uid;
 	sigio->euid = current->cred->euid;
-	file->signal_owner = owner.type == F_OWNER_PGRP ? -owner.id : owner.id;
+	file->signal_owner = owner.type == F_OWNER_PGRP ? -id : id;
 	return 0;
 }
 
@@ -149,7 +150,8 @@ struct abi_owner sigio_owner(struct file *file)
 	if (!sigio)
 		return (struct abi_owner){ 0 };
 	int32_t id = owner_id(file);
-	return (struct abi_owner){ sigio->owner_type, owner_exists(sigio->owner_type, id) ? id : 0 };
+	return (struct abi_owner){ sigio->owner_type,
+				   owner_exists(sigio->owner_type, id) ? caller_ops->pid_shown(id) : 0 };
 }
 
 int sigio_enable(struct file *file, uint32_t fd, bool enable)

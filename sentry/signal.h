@@ -16,15 +16,17 @@ struct task;
 #define SIGNAL_COUNT 64
 #define SIGNAL_BIT(signo) ((uint64_t)1 << ((signo)-1))
 
+struct abi_sender {
+	int32_t pid;
+	uint32_t uid;
+	uint64_t value;
+};
+
 /* The guest's siginfo. */
 struct abi_siginfo {
 	int32_t signo, error, code, padding;
 	union {
-		struct {
-			int32_t pid;
-			uint32_t uid;
-			uint64_t value;
-		} sender;
+		struct abi_sender sender;
 		struct {
 			int32_t id, overrun;
 			uint64_t value;
@@ -105,6 +107,9 @@ void signal_kernel_group(struct process_group *group, int signo);
 /* For a fault of the current task: it cannot be blocked or ignored. `stop` has the details. */
 void signal_force(struct task *task, const struct stop *stop);
 void signal_force_info(struct task *task, const struct abi_siginfo *info);
+
+/* The process and the user of `from`, as `to` knows them. */
+struct abi_sender signal_sender(const struct task *from, const struct task *to);
 
 /* Whether the current task may signal `target`, by the rules of kill(). */
 bool signal_permitted(const struct task *target, int signo);

@@ -9,6 +9,7 @@
 #include "platform/base/caller.h"
 #include "platform/platform.h"
 #include "sentry/futex.h"
+#include "sentry/ns/pids.h"
 #include "sentry/seccomp.h"
 #include "sentry/signal.h"
 #include "sentry/timers.h"
@@ -62,6 +63,8 @@ struct process_group {
 struct process {
 	struct ref ref;
 	int32_t pid;
+	struct pid_namespace *pids; /* owns a reference */
+	struct user_namespace *program_users; /* where it last executed a program; owns a reference */
 	struct task *leader; /* NULL once the process is reaped */
 	struct list tasks; /* those that have not exited, of task.process_node */
 	uint32_t task_count;
@@ -71,6 +74,7 @@ struct process {
 	struct process_group *group;
 	struct list group_node;
 
+	bool shielded; /* a pid 1, on which signals have no default action */
 	bool inert; /* a pid 1 that runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
 	bool controlled_from_outside; /* the job control of the user's shell reaches it */
 	bool subreaper;
@@ -122,6 +126,9 @@ struct task {
 	struct mm *mm;
 	struct fdtable *fds;
 	struct fs_context *fs;
+	/* Each owns a reference. The pid namespace is its children's; see namespace_of() for its own. */
+	struct namespace_base *namespaces[NAMESPACE_KINDS];
+	struct pid_aliases *aliases; /* from task_reserve_numbers() until it is published */
 	struct task *vfork_parent; /* asleep until this task leaves its address space */
 
 	int nice;
@@ -157,6 +164,33 @@ struct process_group *process_group_find(int32_t pgid);
 /* The task, or the process, with the lowest id above this one. */
 struct task *task_after(int32_t tid);
 struct process *process_after(int32_t pid);
+/* The same among those that a pid namespace holds, by their numbers there. */
+struct task *task_after_in(const struct pid_namespace *pids, int32_t number);
+struct process *process_after_in(const struct pid_namespace *pids, int32_t number);
+
+/* The number by which `viewer` knows an id, and the id that it means by a number. 0 if there is none. */
+static inline int32_t pid_shown(const struct task *viewer, int32_t id)
+{
+	return pid_number_in(viewer->process->pids, id);
+}
+
+static inline int32_t pid_meant(const struct task *viewer, int32_t number)
+{
+	return pid_id_in(viewer->process->pids, number);
+}
+
+/* The number by which a task knows itself. */
+static inline int32_t task_own_tid(const struct task *task)
+{
+	return pid_shown(task, task->tid);
+}
+
+/* For a number that a guest gave. */
+static inline struct task *task_named(const struct task *viewer, int32_t number)
+{
+	return task_find(pid_meant(viewer, number));
+}
+
 bool process_group_is_orphaned(const struct process_group *group);
 
 struct task_totals {
@@ -181,3 +215,5 @@ void process_kill(struct process *process, int status);
 
 /* Whether the current caller may look into the task, as through /proc/PID/environ. */
 bool task_may_inspect(const struct task *task);
+/* The same by its real ids, as for ptrace(). */
+bool task_may_trace(const struct task *task);

@@ -153,11 +153,18 @@ static int set_foreground(struct tty *tty, const struct ioctl_arg *arg)
 		return -EINVAL;
 	if (job_terminal() != tty)
 		return -ENOTTY;
+	pgid = caller_ops->pid_meant(pgid);
 	int32_t sid = caller_ops->session_of_group(pgid);
 	if (sid != session_of(tty))
 		return sid < 0 ? sid : -EPERM;
 	tty->foreground = pgid;
 	return 0;
+}
+
+static int put_id(const struct ioctl_arg *arg, int32_t id)
+{
+	int32_t number = caller_ops->pid_shown(id);
+	return ioctl_put(arg, &number, sizeof(number));
 }
 
 int job_ioctl(struct file *file, uint32_t command, const struct ioctl_arg *arg)
@@ -173,9 +180,9 @@ int job_ioctl(struct file *file, uint32_t command, const struct ioctl_arg *arg)
 	case TIOCSPGRP:
 		return set_foreground(tty, arg);
 	case TIOCGPGRP:
-		return may_ask ? ioctl_put(arg, &tty->foreground, sizeof(tty->foreground)) : -ENOTTY;
+		return may_ask ? put_id(arg, tty->foreground) : -ENOTTY;
 	case TIOCGSID:
-		return may_ask && sid ? ioctl_put(arg, &sid, sizeof(sid)) : -ENOTTY;
+		return may_ask && sid ? put_id(arg, sid) : -ENOTTY;
 	default:
 		return -ENOTTY;
 	}

@@ -100,9 +100,10 @@ static int unix_get_option(struct socket *socket, struct socket_option *option)
 	const struct cred *cred = self->peer_cred;
 	if (option->level != SOL_SOCKET)
 		return -EOPNOTSUPP;
-	if (option->name == SO_PEERCRED && cred)
-		return option_write(option, &(struct abi_ucred){ self->peer_pid, cred->euid, cred->egid },
-				    sizeof(struct abi_ucred));
+	if (option->name == SO_PEERCRED && cred) {
+		struct abi_ucred peer = credentials_shown((struct abi_ucred){ self->peer_pid, cred->euid, cred->egid });
+		return option_write(option, &peer, sizeof(peer));
+	}
 	if (option->name == SO_PEERGROUPS)
 		return get_peer_groups(cred, option);
 	return option->name == SO_PEEK_OFF ? option_write_int(option, self->peek_offset) : -ENOPROTOOPT;

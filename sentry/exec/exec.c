@@ -134,6 +134,15 @@ static bool shares_fs_with_other_process(const struct task *t)
 	return t->fs->ref.count > own;
 }
 
+/* Not on another namespace's mount, whose owner may have arranged it, nor for ids that are not mapped. */
+static bool honours_set_id(const struct task *t, const struct file *file)
+{
+	const struct user_namespace *users = t->caller.cred->users;
+	return !t->no_new_privs && !(path_mount_flags(&file->path) & MOUNT_NO_SUID) &&
+	       fs_context_holds(t->fs, &file->path) && id_to_inner(users, ID_USER, file->inode->uid) != UNMAPPED_ID &&
+	       id_to_inner(users, ID_GROUP, file->inode->gid) != UNMAPPED_ID;
+}
+
 static int choose_credentials(struct task *t, struct program *program)
 {
 	const struct cred *old = t->caller.cred;
@@ -142,9 +151,9 @@ static int choose_credentials(struct task *t, struct program *program)
 		.mode = file->inode->mode,
 		.uid = file->inode->uid,
 		.gid = file->inode->gid,
-		.confined = t->no_new_privs || (shares_fs_with_other_process(t) && !cred_capable(old, CAP_SETUID)),
+		.confined = t->no_new_privs || (shares_fs_with_other_process(t) && !cred_capable_here(old, CAP_SETUID)),
 	};
-	if (t->no_new_privs || (path_mount_flags(&file->path) & MOUNT_NO_SUID))
+	if (!honours_set_id(t, file))
 		grant.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
 	program->cred = cred_copy(old);
 	if (!program->cred)
@@ -244,6 +253,9 @@ static void switch_credentials(struct task *t, const struct program *program)
 {
 	task_set_cred(t, program->cred);
 	mm_image(t->mm)->dumpable = program->dumpable;
+	namespace_unref(t->process->program_users);
+	/* A program that it may not read is guarded from all who lack the right over the whole sandbox. */
+	t->process->program_users = program->dumpable || program->secure ? namespace_ref(program->cred->users) : NULL;
 	if (!program->secure)
 		return;
 	struct limit *stack = &t->process->limits[RLIMIT_STACK];

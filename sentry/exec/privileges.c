@@ -13,9 +13,10 @@ bool privileges_for_exec(struct cred *cred, const struct exec_grant *grant)
 	bool changes_id = cred->euid != cred->uid || cred->egid != cred->gid;
 
 	bool root_is_special = !(cred->securebits & SECBIT_NOROOT);
-	bool acts_as_root = root_is_special && cred->euid == 0;
-	uint64_t permitted =
-		root_is_special && (cred->uid == 0 || acts_as_root) ? cred->bounding | cred->inheritable : 0;
+	bool acts_as_root = root_is_special && uid_is_root(cred, cred->euid);
+	uint64_t permitted = root_is_special && (uid_is_root(cred, cred->uid) || acts_as_root)
+				     ? cred->bounding | cred->inheritable
+				     : 0;
 	if (grant->confined && (changes_id || (permitted & ~cred->permitted))) {
 		cred->euid = cred->uid;
 		cred->egid = cred->gid;

@@ -30,10 +30,10 @@ static bool would_deadlock(const struct task *task, const struct task *owner)
 /* Takes a free lock for futex->task, or marks a held one as contended. Gives the owner's id, or 0. */
 static int take_or_mark(const struct futex *futex, int32_t *owner)
 {
-	uint32_t word = 0, tid = futex->task->tid;
+	uint32_t word = 0, tid = task_own_tid(futex->task);
 	for (int attempt = 0; attempt < EXCHANGE_ATTEMPTS; attempt++) {
 		*owner = (int32_t)(word & FUTEX_TID_MASK);
-		if (*owner == futex->task->tid)
+		if (*owner == (int32_t)tid)
 			return -EDEADLK;
 		int stored = exchange(futex, &word, *owner ? word | FUTEX_WAITERS : (word & FUTEX_OWNER_DIED) | tid);
 		if (stored)
@@ -52,7 +52,7 @@ static int contend(const struct futex *futex, struct task **owner)
 	int err = take_or_mark(futex, &tid);
 	if (err < 0)
 		return err;
-	*owner = tid ? task_find(tid) : NULL;
+	*owner = tid ? task_named(futex->task, tid) : NULL;
 	if (first && first->owner != *owner)
 		return -EINVAL;
 	if (tid && (!*owner || !(*owner)->mm || (*owner)->futexes.gone))
@@ -92,12 +92,12 @@ int futex_unlock(const struct futex *futex)
 	int err = mm_load32(futex->task->mm, futex->addr, &word);
 	if (err < 0)
 		return err;
-	if ((int32_t)(word & FUTEX_TID_MASK) != futex->task->tid)
+	if ((int32_t)(word & FUTEX_TID_MASK) != task_own_tid(futex->task))
 		return -EPERM;
 	struct futex_waiter *heir = waiter_first(futex);
 	if (heir && heir->owner != futex->task)
 		return -EINVAL;
-	int stored = exchange(futex, &word, heir ? heir->futex.task->tid | FUTEX_WAITERS : 0);
+	int stored = exchange(futex, &word, heir ? task_own_tid(heir->futex.task) | FUTEX_WAITERS : 0);
 	if (stored <= 0)
 		return stored ?: -EAGAIN;
 	if (heir)
@@ -109,7 +109,7 @@ void futex_abandon_locks(struct task *task)
 {
 	for (struct futex_waiter *heir;
 	     (heir = list_first(&task->futexes.contenders, struct futex_waiter, contender_node));) {
-		uint32_t word = 0, inherited = heir->futex.task->tid | FUTEX_WAITERS | FUTEX_OWNER_DIED;
+		uint32_t word = 0, inherited = task_own_tid(heir->futex.task) | FUTEX_WAITERS | FUTEX_OWNER_DIED;
 		for (int attempt = 0; attempt < EXCHANGE_ATTEMPTS; attempt++)
 			if (exchange(&heir->futex, &word, inherited))
 				break;

@@ -21,7 +21,8 @@ static void release_lock(struct task *task, const struct abi_robust_list *list, 
 	/* It may have died between an unlock and its wake-up, or between being woken and locking. */
 	if (in_progress && plain && !(word & FUTEX_TID_MASK))
 		wake_one(task, addr);
-	for (int attempt = 0; attempt < EXCHANGE_ATTEMPTS && (int32_t)(word & FUTEX_TID_MASK) == task->tid; attempt++) {
+	for (int attempt = 0; attempt < EXCHANGE_ATTEMPTS && (int32_t)(word & FUTEX_TID_MASK) == task_own_tid(task);
+	     attempt++) {
 		int stored = mm_compare_exchange32(task->mm, addr, &word, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
 		if (stored > 0 && plain && (word & FUTEX_WAITERS))
 			wake_one(task, addr);

@@ -6,6 +6,7 @@
 #include "fs/mount.h"
 #include "net/proc.h"
 #include "sentry/guest.h"
+#include "sentry/ns/ns.h"
 #include "sentry/proc/proc.h"
 #include "sentry/pseudofs.h"
 #include "sentry/task/life.h"
@@ -138,7 +139,7 @@ static int show_children(const struct pseudo_subject *subject, struct text *out)
 	const struct task *task = subject->object;
 	list_for_each(&task->process->children, struct process, child, sibling_node)
 		if (child->parent_task == task)
-			text_printf(out, "%d ", child->pid);
+			text_printf(out, "%d ", proc_number(subject, child->pid));
 	return 0;
 }
 
@@ -146,6 +147,7 @@ static const struct pseudo_entry task_entries[] = {
 	{ "fd", S_IFDIR | 0500, .series = &proc_fd_links },
 	PSEUDO_FOLDER("fdinfo", .guarded = true, .series = &proc_fd_infos),
 	PSEUDO_FOLDER("net", .children = proc_net),
+	{ "ns", S_IFDIR | 0511, .children = proc_namespaces },
 	PSEUDO_LINK("exe", .guarded = true, .show = show_exe, .jump = jump_exe),
 	PSEUDO_LINK("cwd", .guarded = true, .show = show_cwd, .jump = jump_cwd),
 	PSEUDO_LINK("root", .guarded = true, .show = show_root, .jump = jump_root),
@@ -162,6 +164,9 @@ static const struct pseudo_entry task_entries[] = {
 	{ "environ", S_IFREG | 0400, .guarded = true, .show = proc_environ },
 	{ "auxv", S_IFREG | 0400, .guarded = true, .show = proc_auxv },
 	{ "personality", S_IFREG | 0400, .guarded = true, .show = show_personality },
+	{ "uid_map", S_IFREG | 0644, .variant = SETTING_UID_MAP, .open = proc_open_user_setting },
+	{ "gid_map", S_IFREG | 0644, .variant = SETTING_GID_MAP, .open = proc_open_user_setting },
+	{ "setgroups", S_IFREG | 0644, .variant = SETTING_SETGROUPS, .open = proc_open_user_setting },
 	{ "comm", S_IFREG | 0644, .show = show_comm, .store = store_comm },
 	{ "oom_score_adj", S_IFREG | 0644, .show = show_oom_score_adj, .store = store_oom_score_adj },
 	{ 0 },
@@ -169,7 +174,7 @@ static const struct pseudo_entry task_entries[] = {
 
 static bool select_task(struct pseudo_subject *subject)
 {
-	struct task *task = task_find(subject->number);
+	struct task *task = task_find(pid_id_in(proc_pids(subject), subject->number));
 	if (!task)
 		return false;
 	bool own = task->process == current_task()->process;
@@ -192,10 +197,10 @@ static bool select_thread(struct pseudo_subject *subject)
 static int32_t next_thread(const struct pseudo_subject *folder, int32_t from)
 {
 	const struct process *process = ((struct task *)folder->object)->process;
-	const struct task *task = task_after(max(from - 1, 0));
+	const struct task *task = task_after_in(proc_pids(folder), max(from - 1, 0));
 	while (task && task->process != process)
-		task = task_after(task->tid);
-	return task ? task->tid : -1;
+		task = task_after_in(proc_pids(folder), proc_number(folder, task->tid));
+	return task ? proc_number(folder, task->tid) : -1;
 }
 
 /* No task reaches a block device. */
@@ -222,10 +227,10 @@ static const struct pseudo_entry thread_folder =
 	PSEUDO_FOLDER("TID", .children = thread_entries, .more_children = task_entries);
 static const struct pseudo_series threads = { .entry = &thread_folder, .next = next_thread, .select = select_thread };
 
-static int32_t next_process(UNUSED const struct pseudo_subject *folder, int32_t from)
+static int32_t next_process(const struct pseudo_subject *folder, int32_t from)
 {
-	const struct process *process = process_after(max(from - 1, 0));
-	return process ? process->pid : -1;
+	const struct process *process = process_after_in(proc_pids(folder), max(from - 1, 0));
+	return process ? proc_number(folder, process->pid) : -1;
 }
 
 static uint32_t count_threads(const struct pseudo_subject *subject)

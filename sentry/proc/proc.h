@@ -8,6 +8,21 @@
 
 typedef int proc_show(const struct pseudo_subject *subject, struct text *out);
 
+/* The pid namespace that this /proc shows, and an id's number there. */
+static inline const struct pid_namespace *proc_pids(const struct pseudo_subject *subject)
+{
+	return (struct pid_namespace *)subject->scope;
+}
+
+static inline int32_t proc_number(const struct pseudo_subject *subject, int32_t id)
+{
+	return pid_number_in(proc_pids(subject), id);
+}
+
+/* namespaces.c */
+extern const struct pseudo_entry proc_namespaces[];
+MUST_USE int proc_open_user_setting(const struct pseudo_subject *subject, struct file *file);
+
 /* pid.c */
 extern const struct pseudo_series proc_processes;
 /* Adds the place's name as the current task sees it. */

@@ -9,18 +9,18 @@
 #include "sentry/pseudofs.h"
 
 /* While the sandbox is set up, the caller is no task. */
-static int show_self(UNUSED const struct pseudo_subject *subject, struct text *out)
+static int show_self(const struct pseudo_subject *subject, struct text *out)
 {
-	struct caller_ids ids = caller_ops->ids();
-	text_printf(out, "%d", ids.pid);
-	return ids.pid ? 0 : -ENOENT;
+	int32_t pid = proc_number(subject, caller_ops->ids().pid);
+	text_printf(out, "%d", pid);
+	return pid ? 0 : -ENOENT;
 }
 
-static int show_thread_self(UNUSED const struct pseudo_subject *subject, struct text *out)
+static int show_thread_self(const struct pseudo_subject *subject, struct text *out)
 {
-	struct caller_ids ids = caller_ops->ids();
-	text_printf(out, "%d/task/%d", ids.pid, ids.tid);
-	return ids.pid ? 0 : -ENOENT;
+	int err = show_self(subject, out);
+	text_printf(out, "/task/%d", proc_number(subject, caller_ops->ids().tid));
+	return err;
 }
 
 /* Memory is the sandbox's limit and what is charged to it. Changed files are kept in memory, so
@@ -108,4 +108,12 @@ int procfs_new(struct inode **out)
 	static const struct superblock_ops ops = { "proc", PROC_SUPER_MAGIC, .release = pseudo_release };
 	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries, .series = &proc_processes);
 	return pseudo_new(&ops, &root, out);
+}
+
+int procfs_new_for(struct pid_namespace *pids, struct inode **out)
+{
+	int err = procfs_new(out);
+	if (err == 0)
+		pseudo_set_scope(*out, (struct namespace_base *)pids);
+	return err;
 }

@@ -35,15 +35,17 @@ static struct usage usage_of(struct task *task)
 	return usage;
 }
 
-static void add_identity_fields(struct text *out, struct task *task)
+static void add_identity_fields(struct text *out, const struct pseudo_subject *subject)
 {
+	struct task *task = subject->object;
 	const struct process *process = task->process;
 	int32_t sid = process->group->session->sid, foreground = -1;
 	uint64_t terminal = 0;
 	if (!process->left_terminal)
 		tty_of_session(sid, &terminal, &foreground);
-	text_printf(out, "%d (%s) %c %d %d %d %lu %d %u", task->tid, task->name, *state_of(task), parent_of(process),
-		    process->group->pgid, sid, terminal, foreground,
+	text_printf(out, "%d (%s) %c %d %d %d %lu %d %u", proc_number(subject, task->tid), task->name, *state_of(task),
+		    proc_number(subject, parent_of(process)), proc_number(subject, process->group->pgid),
+		    proc_number(subject, sid), terminal, foreground < 0 ? foreground : proc_number(subject, foreground),
 		    (task->exiting ? FLAG_EXITING : 0) | (process->has_executed ? 0 : FLAG_FORKED_WITHOUT_EXEC));
 }
 
@@ -69,7 +71,7 @@ static int add_stat(struct text *out, const struct pseudo_subject *subject, stru
 	struct mm_usage memory = task->mm ? mm_usage(task->mm) : (struct mm_usage){ 0 };
 	struct signal_summary signals = signal_summary(task);
 
-	add_identity_fields(out, task);
+	add_identity_fields(out, subject);
 	add_time_fields(out, task, &usage);
 	text_printf(out, " %lu %lu %lu %lu %lu %lu 0 0", memory.mapped, memory.resident / PAGE_BYTES,
 		    process->limits[RLIMIT_RSS].soft, image->code_start, image->code_end, image->stack_start);
@@ -93,19 +95,39 @@ int proc_thread_stat(const struct pseudo_subject *subject, struct text *out)
 	return add_stat(out, subject, usage_of(subject->object));
 }
 
-static void add_ids(struct text *out, const struct task *task)
+/* Its number in each pid namespace from that of this /proc down to the task's own. */
+static void add_nested_numbers(struct text *out, const struct pseudo_subject *subject, const char *label, int32_t id)
 {
+	const struct pid_namespace *inner[MAX_NAMESPACE_DEPTH], *pids = ((struct task *)subject->object)->process->pids;
+	size_t count = 0;
+	for (; pids != proc_pids(subject); pids = pids->parent)
+		inner[count++] = pids;
+	text_printf(out, "%s:\t%d", label, proc_number(subject, id));
+	while (count > 0)
+		text_printf(out, "\t%d", pid_number_in(inner[--count], id));
+	text_puts(out, "\n");
+}
+
+static void add_ids(struct text *out, const struct pseudo_subject *subject)
+{
+	const struct task *task = subject->object;
 	const struct process *process = task->process;
-	const struct cred *cred = task->caller.cred;
-	text_printf(out, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n", process->pid, task->tid,
-		    parent_of(process));
-	text_printf(out, "Uid:\t%u\t%u\t%u\t%u\n", cred->uid, cred->euid, cred->suid, cred->fsuid);
-	text_printf(out, "Gid:\t%u\t%u\t%u\t%u\n", cred->gid, cred->egid, cred->sgid, cred->fsgid);
+	const struct cred *cred = task->caller.cred, *own = current->cred;
+	text_printf(out, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n",
+		    proc_number(subject, process->pid), proc_number(subject, task->tid),
+		    proc_number(subject, parent_of(process)));
+	text_printf(out, "Uid:\t%u\t%u\t%u\t%u\n", uid_shown(own, cred->uid), uid_shown(own, cred->euid),
+		    uid_shown(own, cred->suid), uid_shown(own, cred->fsuid));
+	text_printf(out, "Gid:\t%u\t%u\t%u\t%u\n", gid_shown(own, cred->gid), gid_shown(own, cred->egid),
+		    gid_shown(own, cred->sgid), gid_shown(own, cred->fsgid));
 	text_printf(out, "FDSize:\t%u\nGroups:\t", task->fds ? fdtable_capacity(task->fds) : 0);
 	for (uint32_t i = 0; i < cred->group_count; i++)
-		text_printf(out, "%s%u", i ? " " : "", cred->groups[i]);
-	text_printf(out, " \nNStgid:\t%d\nNSpid:\t%d\nNSpgid:\t%d\nNSsid:\t%d\n", process->pid, task->tid,
-		    process->group->pgid, process->group->session->sid);
+		text_printf(out, "%s%u", i ? " " : "", gid_shown(own, cred->groups[i]));
+	text_puts(out, " \n");
+	add_nested_numbers(out, subject, "NStgid", process->pid);
+	add_nested_numbers(out, subject, "NSpid", task->tid);
+	add_nested_numbers(out, subject, "NSpgid", process->group->pgid);
+	add_nested_numbers(out, subject, "NSsid", process->group->session->sid);
 }
 
 static void add_memory_use(struct text *out, struct mm *mm)
@@ -153,7 +175,7 @@ int proc_status(const struct pseudo_subject *subject, struct text *out)
 	if (task->fs)
 		text_printf(out, "\nUmask:\t%04o", task->fs->umask);
 	text_printf(out, "\nState:\t%s\n", state_of(task));
-	add_ids(out, task);
+	add_ids(out, subject);
 	if (task->mm)
 		add_memory_use(out, task->mm);
 	text_printf(out, "Threads:\t%u\n", proc_thread_count(task->process));

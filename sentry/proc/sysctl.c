@@ -9,6 +9,7 @@
 #include "platform/base/random.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
+#include "sentry/ns/ns.h"
 #include "sentry/proc/proc.h"
 
 #define UUID_BYTES 16
@@ -47,8 +48,8 @@ static int show_boot_id(UNUSED const struct pseudo_subject *subject, struct text
 PSEUDO_LINE(show_pool_bits, "%d", RANDOM_POOL_BITS)
 PSEUDO_LINE(show_pty_max, "%d", PTY_MAX)
 PSEUDO_LINE(show_pty_count, "%u", pty_count())
-PSEUDO_LINE(show_hostname, "%s", this_system.hostname)
-PSEUDO_LINE(show_domainname, "%s", this_system.domainname)
+PSEUDO_LINE(show_hostname, "%s", hostname_of(current_task()))
+PSEUDO_LINE(show_domainname, "%s", domainname_of(current_task()))
 PSEUDO_LINE(show_last_capability, "%d", __builtin_popcountll(CAPS_ALL) - 1)
 PSEUDO_LINE(show_groups_max, "%d", NGROUPS_MAX)
 PSEUDO_LINE(show_pid_max, "%d", TASK_ID_LIMIT)

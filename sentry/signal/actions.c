@@ -16,7 +16,7 @@ enum signal_effect signal_effect(const struct process *process, int signo)
 	uint64_t handler = signal_action(process, signo)->handler;
 	if (handler != ABI_SIG_DFL)
 		return handler == ABI_SIG_IGN ? EFFECT_IGNORE : EFFECT_HANDLE;
-	if (SIGNAL_BIT(signo) & IGNORED_BY_DEFAULT)
+	if ((SIGNAL_BIT(signo) & IGNORED_BY_DEFAULT) || (process->shielded && signo != SIGSTOP && signo != SIGKILL))
 		return EFFECT_IGNORE;
 	return SIGNAL_BIT(signo) & STOP_SIGNALS ? EFFECT_STOP : EFFECT_KILL;
 }

@@ -13,6 +13,8 @@ void signal_force_info(struct task *task, const struct abi_siginfo *info)
 		signal_action(task->process, info->signo)->handler = ABI_SIG_DFL;
 		signal_set_mask(task, blocked & ~bit);
 	}
+	if (signal_action(task->process, info->signo)->handler == ABI_SIG_DFL)
+		task->process->shielded = false;
 	signal_send_task(task, info);
 }
 

@@ -182,11 +182,17 @@ void signal_send_entry(struct process *process, struct task *task, struct queued
 	announce(to, signo);
 }
 
+struct abi_sender signal_sender(const struct task *from, const struct task *to)
+{
+	return (struct abi_sender){ .pid = pid_shown(to, from->process->pid),
+				    .uid = uid_shown(to->caller.cred, from->caller.cred->uid) };
+}
+
 bool signal_permitted(const struct task *target, int signo)
 {
 	const struct task *sender = current_task();
 	const struct cred *from = sender->caller.cred, *to = target->caller.cred;
-	if (sender->process == target->process || cred_capable(from, CAP_KILL))
+	if (sender->process == target->process || cred_capable_in(from, to->users, CAP_KILL))
 		return true;
 	if (from->euid == to->suid || from->euid == to->uid || from->uid == to->suid || from->uid == to->uid)
 		return true;
@@ -204,9 +210,13 @@ int signal_send_checked(struct task *target, bool thread_only, int signo, const 
 	if (!signal_permitted(target, signo))
 		return -EPERM;
 
+	if (target->process->shielded && target->process->pids == sender->process->pids &&
+	    (signo == SIGKILL || signo == SIGSTOP))
+		return 0;
+
 	struct abi_siginfo info = {
 		.code = thread_only ? SI_TKILL : SI_USER,
-		.sender = { .pid = sender->process->pid, .uid = sender->caller.cred->uid },
+		.sender = signal_sender(sender, target),
 	};
 	if (given)
 		info = *given;

@@ -8,11 +8,12 @@
 
 static void signal_parent(struct process *child, int signo, int code, int status)
 {
+	struct abi_sender sender = signal_sender(child->leader, child->parent->leader);
 	struct abi_siginfo info = {
 		.signo = signo,
 		.code = code,
-		.child = { .pid = child->pid,
-			   .uid = child->leader->caller.cred->uid,
+		.child = { .pid = sender.pid,
+			   .uid = sender.uid,
 			   .status = status,
 			   .user_ticks = process_usage(child).cpu_time / (SECOND / TICKS_PER_SECOND) },
 	};

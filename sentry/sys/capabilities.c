@@ -70,7 +70,7 @@ int64_t sys_capset(struct task *t, gptr_cap_header header, uint64_t data)
 	int size = read_header(t, header, &request);
 	if (size < 0)
 		return size;
-	if (request.pid != 0 && request.pid != t->tid)
+	if (request.pid != 0 && request.pid != task_own_tid(t))
 		return -EPERM;
 	struct abi_cap_data halves[2] = { 0 };
 	int err = guest_read(t, data, halves, (size_t)size);
@@ -82,7 +82,7 @@ int64_t sys_capset(struct task *t, gptr_cap_header header, uint64_t data)
 	wanted.effective = join_halves(halves[0].effective, halves[1].effective);
 	wanted.permitted = join_halves(halves[0].permitted, halves[1].permitted);
 	wanted.inheritable = join_halves(halves[0].inheritable, halves[1].inheritable);
-	uint64_t may_add = old->bounding & (cred_capable(old, CAP_SETPCAP) ? CAPS_ALL : old->permitted);
+	uint64_t may_add = old->bounding & (cred_capable_here(old, CAP_SETPCAP) ? CAPS_ALL : old->permitted);
 	if ((wanted.inheritable & ~(old->inheritable | may_add)) || (wanted.permitted & ~old->permitted) ||
 	    (wanted.effective & ~wanted.permitted))
 		return -EPERM;
@@ -98,7 +98,7 @@ static uint64_t bit_of(uint64_t capability)
 static int drop_from_bounding_set(struct task *t, uint64_t bit)
 {
 	struct cred wanted = *t->caller.cred;
-	if (!cred_capable(&wanted, CAP_SETPCAP))
+	if (!cred_capable_here(&wanted, CAP_SETPCAP))
 		return -EPERM;
 	wanted.bounding &= ~bit;
 	return bit ? install(t, &wanted) : -EINVAL;
@@ -109,7 +109,7 @@ static int set_secure_bits(struct task *t, uint64_t bits)
 	struct cred wanted = *t->caller.cred;
 	uint32_t locks = wanted.securebits & SECURE_LOCKS, frozen = locks | locks >> 1;
 	if (((bits ^ wanted.securebits) & frozen) || (bits & ~(uint64_t)(SECURE_SETTINGS | SECURE_LOCKS)) ||
-	    !cred_capable(&wanted, CAP_SETPCAP))
+	    !cred_capable_here(&wanted, CAP_SETPCAP))
 		return -EPERM;
 	wanted.securebits = (uint32_t)bits;
 	return install(t, &wanted);

@@ -87,7 +87,7 @@ static int test_lock(struct task *t, struct file *file, enum lock_kind kind, gpt
 		abi.whence = SEEK_SET;
 		abi.start = lock.start;
 		abi.length = lock.last == LOCK_END_OF_FILE ? 0 : lock.last - lock.start + 1;
-		abi.pid = lock.pid;
+		abi.pid = lock.pid > 0 ? pid_shown(t, lock.pid) : lock.pid;
 	}
 	return put_flock(t, p, &abi);
 }

@@ -249,7 +249,7 @@ int64_t sys_set_robust_list(struct task *t, uint64_t head, uint64_t size)
 
 int64_t sys_get_robust_list(struct task *t, int32_t tid, gptr_u64 head, gptr_u64 size)
 {
-	const struct task *task = tid ? task_find(tid) : t;
+	const struct task *task = tid ? task_named(t, tid) : t;
 	if (!task)
 		return -ESRCH;
 	if (!task_may_inspect(task))

@@ -216,7 +216,7 @@ static int64_t access_remote(struct task *t, const struct remote_request *reques
 			  ?: guest_vector_get(t, request->remote, request->remote_count, &remote);
 	if (err < 0)
 		return err;
-	struct task *other = task_find(request->pid);
+	struct task *other = task_named(t, request->pid);
 	if (!other || !other->mm)
 		return -ESRCH;
 	if (!task_may_inspect(other))

@@ -8,6 +8,7 @@ int64_t sys_pidfd_open(struct task *t, int32_t pid, uint32_t flags)
 {
 	if ((flags & ~(uint32_t)O_NONBLOCK) || pid <= 0)
 		return -EINVAL;
+	pid = pid_meant(t, pid);
 	struct process *process = process_find(pid);
 	if (!process)
 		return task_find(pid) ? -EINVAL : -ESRCH;
@@ -33,6 +34,8 @@ int64_t sys_pidfd_send_signal(struct task *t, uint32_t pidfd, int32_t signo, gpt
 	int err = leader_of(t, pidfd, flags, true, &target);
 	if (err < 0)
 		return err;
+	if (!pid_shown(t, target->tid))
+		return -EINVAL;
 	if (!info.addr)
 		return signal_send_checked(target, false, signo, NULL);
 	struct abi_siginfo given;

@@ -25,7 +25,7 @@ static int favour_of(int nice)
 bool may_reschedule(const struct task *t, const struct task *target)
 {
 	const struct cred *own = t->caller.cred, *other = target->caller.cred;
-	return cred_capable(own, CAP_SYS_NICE) ||
+	return cred_capable_in(own, other->users, CAP_SYS_NICE) ||
 	       ((own->euid == other->uid || own->euid == other->euid) && !(other->permitted & ~own->permitted));
 }
 
@@ -36,9 +36,11 @@ bool nice_is_within_limit(const struct task *target, int nice)
 
 static bool is_target(const struct task *t, int32_t which, int32_t who, const struct task *task)
 {
+	const struct cred *own = t->caller.cred;
 	if (which == PRIO_PGRP)
-		return task->process->group->pgid == (who ?: t->process->group->pgid);
-	return task->caller.cred->uid == ((uint32_t)who ?: t->caller.cred->uid);
+		return task->process->group->pgid == (who ? pid_meant(t, who) : t->process->group->pgid);
+	return pid_shown(t, task->tid) &&
+	       task->caller.cred->uid == (who ? id_to_stored(own->users, ID_USER, (uint32_t)who) : own->uid);
 }
 
 /* The target after `last`, or the first if that is NULL. `which` is PRIO_*. */

@@ -11,8 +11,6 @@
 
 #define CLONE3_FLAGS ((uint64_t)UINT32_MAX | CLONE_CLEAR_SIGHAND | CLONE_INTO_CGROUP)
 #define MOST_CHOSEN_IDS 32
-#define UNSHARE_FLAGS \
-	(CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM | CLONE_NAMESPACES)
 
 int get_growing_struct(struct task *t, uint64_t addr, uint64_t guest_size, void *to, size_t size)
 {
@@ -93,26 +91,6 @@ int64_t sys_clone3(struct task *t, uint64_t args, uint64_t size)
 	return task_clone(t, &request);
 }
 
-int64_t sys_unshare(struct task *t, uint64_t flags)
-{
-	if (flags & ~(uint64_t)UNSHARE_FLAGS)
-		return -EINVAL;
-	/* As on Linux, these succeed only where there is nothing to do. */
-	if ((flags & (CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_NEWUSER)) && t->process->task_count > 1)
-		return -EINVAL;
-	if ((flags & (CLONE_VM | CLONE_SIGHAND)) && mm_users(t->mm) > 1)
-		return -EINVAL;
-	if (flags & CLONE_NAMESPACES)
-		return -EPERM;
-
-	AUTO(fs_context) *fs = flags & CLONE_FS ? fs_context_copy(t->fs) : fs_context_ref(t->fs);
-	if (!fs || ((flags & CLONE_FILES) && fdtable_unshare(&t->fds) < 0))
-		return -ENOMEM;
-	fs_context_unref(t->fs);
-	t->fs = TAKE(fs);
-	return 0;
-}
-
 static int open_program_at(struct task *t, int32_t dirfd, const char *name, uint32_t flags, struct file **out)
 {
 	if (!name[0] && !(flags & AT_EMPTY_PATH))
@@ -177,39 +155,39 @@ int64_t sys_exit_group(struct task *t, int32_t code)
 int64_t sys_set_tid_address(struct task *t, gptr_i32 word)
 {
 	t->futexes.clear_tid = word.addr;
-	return t->tid;
+	return task_own_tid(t);
 }
 
 int64_t sys_getpid(struct task *t)
 {
-	return t->process->pid;
+	return pid_shown(t, t->process->pid);
 }
 
 int64_t sys_gettid(struct task *t)
 {
-	return t->tid;
+	return task_own_tid(t);
 }
 
 int64_t sys_getppid(struct task *t)
 {
-	return t->process->parent ? t->process->parent->pid : 0;
+	return t->process->parent ? pid_shown(t, t->process->parent->pid) : 0;
 }
 
 int64_t sys_getpgrp(struct task *t)
 {
-	return t->process->group->pgid;
+	return pid_shown(t, t->process->group->pgid);
 }
 
 int64_t sys_getpgid(struct task *t, int32_t pid)
 {
 	const struct task *target = task_find_or_self(t, pid);
-	return target ? target->process->group->pgid : -ESRCH;
+	return target ? pid_shown(t, target->process->group->pgid) : -ESRCH;
 }
 
 int64_t sys_getsid(struct task *t, int32_t pid)
 {
 	const struct task *target = task_find_or_self(t, pid);
-	return target ? target->process->group->session->sid : -ESRCH;
+	return target ? pid_shown(t, target->process->group->session->sid) : -ESRCH;
 }
 
 static int check_may_change_group(const struct process *caller, const struct process *process)
@@ -227,10 +205,10 @@ static int check_may_change_group(const struct process *caller, const struct pro
 
 int64_t sys_setpgid(struct task *t, int32_t pid, int32_t pgid)
 {
-	pid = pid ?: t->process->pid;
-	pgid = pgid ?: pid;
-	if (pgid < 0)
+	if ((pgid ?: pid) < 0)
 		return -EINVAL;
+	pid = pid ? pid_meant(t, pid) : t->process->pid;
+	pgid = pgid ? pid_meant(t, pgid) : pid;
 	struct process *process = process_find(pid);
 	if (!process)
 		return task_find(pid) ? -EINVAL : -ESRCH;
@@ -255,5 +233,5 @@ int64_t sys_setsid(struct task *t)
 	if (err < 0)
 		return err;
 	process->left_terminal = false;
-	return process->pid;
+	return pid_shown(t, process->pid);
 }

@@ -133,7 +133,7 @@ int64_t sys_rt_sigtimedwait(struct task *t, gptr_sigset set, gptr_siginfo out, g
 static int kill_process(int32_t pid, int signo, const struct abi_siginfo *info)
 {
 	/* The id of any of its tasks names a process. */
-	struct task *target = pid > 0 ? task_find(pid) : NULL;
+	struct task *target = pid > 0 ? task_named(current_task(), pid) : NULL;
 	return target ? signal_send_checked(target, false, signo, info) : -ESRCH;
 }
 
@@ -154,7 +154,8 @@ static int kill_group(struct process_group *group, int signo)
 static int kill_all_others(const struct process *sender, int signo)
 {
 	int result = -ESRCH;
-	for (struct process *process = process_after(1); process; process = process_after(process->pid)) {
+	for (struct process *process = process_after_in(sender->pids, 1); process;
+	     process = process_after_in(sender->pids, pid_number_in(sender->pids, process->pid))) {
 		if (process == sender)
 			continue;
 		int err = signal_send_checked(process->leader, false, signo, NULL);
@@ -171,7 +172,7 @@ int64_t sys_kill(struct task *t, int32_t pid, int32_t signo)
 		return kill_all_others(t->process, signo);
 	if (pid == INT32_MIN)
 		return -ESRCH;
-	return kill_group(pid ? process_group_find(-pid) : t->process->group, signo);
+	return kill_group(pid ? process_group_find(pid_meant(t, -pid)) : t->process->group, signo);
 }
 
 /* A `pid` of 0 matches any process. */
@@ -179,8 +180,9 @@ static int kill_task(int32_t pid, int32_t tid, int signo, const struct abi_sigin
 {
 	if (tid <= 0)
 		return -EINVAL;
-	struct task *target = task_find(tid);
-	if (!target || (pid && target->process->pid != pid))
+	const struct task *self = current_task();
+	struct task *target = task_named(self, tid);
+	if (!target || (pid && target->process->pid != pid_meant(self, pid)))
 		return -ESRCH;
 	return signal_send_checked(target, true, signo, info);
 }

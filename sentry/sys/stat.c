@@ -40,8 +40,8 @@ static int report_stat(struct task *t, const struct inode *inode, gptr_stat out)
 		.ino = inode->ino,
 		.nlink = inode->nlink,
 		.mode = inode->mode,
-		.uid = inode->uid,
-		.gid = inode->gid,
+		.uid = uid_shown(current->cred, inode->uid),
+		.gid = gid_shown(current->cred, inode->gid),
 		.rdev = inode->rdev,
 		.size = inode->size,
 		.block_size = PAGE_BYTES,
@@ -91,8 +91,8 @@ static struct abi_statx statx_of(const struct path *path)
 		.attributes = path_is_mount_root(path) ? STATX_ATTR_MOUNT_ROOT : 0,
 		.attributes_mask = STATX_ATTR_MOUNT_ROOT,
 		.nlink = inode->nlink,
-		.uid = inode->uid,
-		.gid = inode->gid,
+		.uid = uid_shown(current->cred, inode->uid),
+		.gid = gid_shown(current->cred, inode->gid),
 		.mode = inode->mode,
 		.ino = inode->ino,
 		.size = inode->size,
@@ -158,7 +158,7 @@ int64_t sys_fstatfs(struct task *t, uint32_t fd, gptr_statfs out)
 /* The credentials of the user who started the program, as access() judges by. Mostly they are the same. */
 static struct cred *real_cred_get(struct cred *cred)
 {
-	uint64_t effective = cred->uid == 0 ? cred->permitted : 0;
+	uint64_t effective = uid_is_root(cred, cred->uid) ? cred->permitted : 0;
 	if (cred->securebits & SECBIT_NO_SETUID_FIXUP)
 		effective = cred->effective;
 	if (cred->fsuid == cred->uid && cred->fsgid == cred->gid && cred->effective == effective)

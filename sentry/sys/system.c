@@ -7,6 +7,7 @@
 
 #include "platform/base/lock.h"
 #include "platform/base/random.h"
+#include "sentry/ns/ns.h"
 #include "sentry/pseudofs.h"
 
 /* SYSTEM_RELEASE as Linux renumbers it for programs that know only 2.6. */
@@ -20,8 +21,8 @@ int64_t sys_uname(struct task *t, gptr_utsname out)
 		.version = SYSTEM_VERSION,
 		.machine = "x86_64",
 	};
-	memcpy(names.hostname, this_system.hostname, sizeof(names.hostname));
-	memcpy(names.domainname, this_system.domainname, sizeof(names.domainname));
+	memcpy(names.hostname, hostname_of(t), sizeof(names.hostname));
+	memcpy(names.domainname, domainname_of(t), sizeof(names.domainname));
 	if (t->personality & UNAME26)
 		strncpy(names.release, RELEASE_AS_2_6, sizeof(names.release));
 	if ((t->personality & PER_MASK) == PER_LINUX32)
@@ -31,7 +32,7 @@ int64_t sys_uname(struct task *t, gptr_utsname out)
 
 static int set_system_name(struct task *t, char name[SYSTEM_NAME_SIZE], uint64_t addr, int32_t length)
 {
-	if (!cred_capable(t->caller.cred, CAP_SYS_ADMIN))
+	if (!task_capable_in_own(t, NAMESPACE_UTS, CAP_SYS_ADMIN))
 		return -EPERM;
 	if (length < 0 || length >= SYSTEM_NAME_SIZE)
 		return -EINVAL;
@@ -44,12 +45,12 @@ static int set_system_name(struct task *t, char name[SYSTEM_NAME_SIZE], uint64_t
 
 int64_t sys_sethostname(struct task *t, uint64_t name, int32_t length)
 {
-	return set_system_name(t, this_system.hostname, name, length);
+	return set_system_name(t, hostname_of(t), name, length);
 }
 
 int64_t sys_setdomainname(struct task *t, uint64_t name, int32_t length)
 {
-	return set_system_name(t, this_system.domainname, name, length);
+	return set_system_name(t, domainname_of(t), name, length);
 }
 
 int64_t sys_sysinfo(struct task *t, gptr_sysinfo out)

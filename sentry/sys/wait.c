@@ -24,6 +24,12 @@ struct report {
 	struct usage usage;
 };
 
+/* A number that means nothing to the caller matches no child. */
+static int32_t selected_id(const struct task *t, int32_t number)
+{
+	return pid_meant(t, number) ?: -1;
+}
+
 static bool is_selected(const struct task *t, const struct selection *selection, const struct process *child)
 {
 	uint32_t options = selection->options;
@@ -63,7 +69,8 @@ static bool consider(struct task *t, const struct selection *selection, struct p
 	int status = take_status(child, selection->options);
 	if (status < 0)
 		return !child->zombie;
-	*report = (struct report){ child->pid, child->leader->caller.cred->uid, status, process_usage(child) };
+	struct abi_sender sender = signal_sender(child->leader, t);
+	*report = (struct report){ sender.pid, sender.uid, status, process_usage(child) };
 	usage_add(&report->usage, &child->children_usage);
 	if (child->zombie && !(selection->options & WNOWAIT)) {
 		usage_add(&t->process->children_usage, &report->usage);
@@ -113,9 +120,9 @@ int64_t sys_wait4(struct task *t, int32_t pid, gptr_i32 status, uint32_t options
 		return -ESRCH;
 	struct selection selection = { .options = options | WEXITED };
 	if (pid > 0)
-		selection.pid = pid;
+		selection.pid = selected_id(t, pid);
 	else if (pid != -1)
-		selection.pgid = pid ? -pid : t->process->group->pgid;
+		selection.pgid = pid ? selected_id(t, -pid) : t->process->group->pgid;
 
 	struct report report = { 0 };
 	int err = wait_for_report(t, &selection, &report);
@@ -146,10 +153,10 @@ static int select_by_id(struct task *t, int32_t type, int32_t id, struct selecti
 	case P_ALL:
 		return 0;
 	case P_PID:
-		selection->pid = id;
+		selection->pid = selected_id(t, id);
 		return id > 0 ? 0 : -EINVAL;
 	case P_PGID:
-		selection->pgid = id ?: t->process->group->pgid;
+		selection->pgid = id ? selected_id(t, id) : t->process->group->pgid;
 		return id >= 0 ? 0 : -EINVAL;
 	case BY_PIDFD:
 		return id >= 0 ? select_by_pidfd(t, id, selection) : -EINVAL;

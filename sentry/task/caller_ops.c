@@ -53,7 +53,7 @@ static void raise_signal(int signo)
 	struct abi_siginfo info = {
 		.signo = signo,
 		.code = SI_USER,
-		.sender = { .pid = task->process->pid, .uid = task->caller.cred->uid },
+		.sender = signal_sender(task, task),
 	};
 	signal_send_task(task, &info);
 }
@@ -90,6 +90,18 @@ static int32_t session_of_group(int32_t pgid)
 	return group ? group->session->sid : -ESRCH;
 }
 
+static int32_t shown_to_caller(int32_t id)
+{
+	const struct task *task = calling_task();
+	return task ? pid_shown(task, id) : id;
+}
+
+static int32_t meant_by_caller(int32_t number)
+{
+	const struct task *task = calling_task();
+	return task ? pid_meant(task, number) : number;
+}
+
 void tasks_init(void)
 {
 	static const struct caller_ops ops = {
@@ -102,6 +114,8 @@ void tasks_init(void)
 		.signal_process = signal_process,
 		.signal_group = signal_group,
 		.session_of_group = session_of_group,
+		.pid_shown = shown_to_caller,
+		.pid_meant = meant_by_caller,
 	};
 	caller_ops = &ops;
 }

@@ -4,6 +4,7 @@
 
 #include "platform/base/worker.h"
 #include "sentry/guest.h"
+#include "sentry/ns/ns.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 #include "sentry/task/pidfd.h"
@@ -24,13 +25,13 @@ static int check_request(const struct clone_request *request)
 	if (((flags & CLONE_FS) && (flags & (CLONE_NEWNS | CLONE_NEWUSER))) ||
 	    ((flags & CLONE_THREAD) && (flags & (CLONE_NEWUSER | CLONE_NEWPID | CLONE_PIDFD))) ||
 	    ((flags & CLONE_THREAD) && !(flags & CLONE_SIGHAND)) || ((flags & CLONE_SIGHAND) && !(flags & CLONE_VM)) ||
-	    has_all(flags, CLONE_PIDFD | CLONE_DETACHED))
+	    has_all(flags, CLONE_PIDFD | CLONE_DETACHED) || has_all(flags, CLONE_NEWIPC | CLONE_SYSVSEM))
 		return -EINVAL;
 	if (has_all(flags, CLONE_PIDFD | CLONE_PARENT_SETTID) && request->pidfd == request->parent_tid)
 		return -EINVAL;
-	if ((flags & CLONE_NAMESPACES) || ((flags & CLONE_SETTLS) && request->tls >= GUEST_TOP))
-		return -EPERM;
-	return 0;
+	if (flags & (CLONE_NEWNET | CLONE_NEWTIME))
+		return -EINVAL;
+	return (flags & CLONE_SETTLS) && request->tls >= GUEST_TOP ? -EPERM : 0;
 }
 
 /* Blocks. */
@@ -82,6 +83,17 @@ static int copy_files(struct task *child, struct task *parent, uint64_t flags)
 	child->fds = flags & CLONE_FILES ? fdtable_ref(parent->fds) : fdtable_copy(parent->fds);
 	child->fs = flags & CLONE_FS ? fs_context_ref(parent->fs) : fs_context_copy(parent->fs);
 	return child->fds && child->fs ? 0 : -ENOMEM;
+}
+
+static int copy_namespaces(struct task *child, const struct task *parent, uint64_t flags)
+{
+	namespaces_inherit(child, parent);
+	if (!(flags & CLONE_THREAD)) {
+		child->process->pids = namespace_ref(parent->process->pids);
+		child->process->program_users = namespace_ref(parent->process->program_users);
+	}
+	int err = unlikely(flags & NAMESPACE_FLAGS) ? namespaces_unshare(child, flags & NAMESPACE_FLAGS) : 0;
+	return err < 0 ? err : task_reserve_numbers(child);
 }
 
 static void inherit_task_settings(struct task *child, const struct task *parent)
@@ -142,7 +154,7 @@ static int build_child(struct task *child, struct task *parent, const struct clo
 	if (err == 0)
 		err = check_still_wanted(parent, request->flags);
 	if (err == 0)
-		err = copy_files(child, parent, request->flags);
+		err = copy_files(child, parent, request->flags) ?: copy_namespaces(child, parent, request->flags);
 	if (err < 0)
 		return err;
 	inherit_task_settings(child, parent);
@@ -179,9 +191,9 @@ static void publish_child(struct task *child, struct task *parent, const struct 
 	if (request->flags & CLONE_CHILD_CLEARTID)
 		child->futexes.clear_tid = request->child_tid;
 	if (request->flags & CLONE_CHILD_SETTID)
-		store_tid(child, request->child_tid, child->tid);
+		store_tid(child, request->child_tid, task_own_tid(child));
 	if (request->flags & CLONE_PARENT_SETTID)
-		store_tid(parent, request->parent_tid, child->tid);
+		store_tid(parent, request->parent_tid, pid_shown(parent, child->tid));
 }
 
 static void wait_for_vfork_child(struct task *child, struct task *parent)
@@ -197,6 +209,9 @@ int64_t task_clone(struct task *parent, const struct clone_request *request)
 	int err = check_request(request);
 	if (err < 0)
 		return err;
+	/* An init has no siblings: nobody in its namespace could reap them. */
+	if ((request->flags & CLONE_PARENT) && parent->process->shielded)
+		return -EINVAL;
 	if (!ids_have_room(parent))
 		return -EAGAIN;
 	AUTO(task) *child = task_new(request->flags & CLONE_THREAD ? parent->process : NULL, parent->caller.cred);
@@ -208,7 +223,7 @@ int64_t task_clone(struct task *parent, const struct clone_request *request)
 		return err;
 	}
 	publish_child(child, parent, request);
-	int32_t tid = child->tid;
+	int32_t tid = pid_shown(parent, child->tid);
 	if (request->flags & CLONE_VFORK)
 		wait_for_vfork_child(child, parent);
 	return tid;

@@ -1,8 +1,9 @@
 /* The end of tasks and processes: releasing what they hold, finding their children a new parent,
- * hanging up orphaned groups and telling the parent. Nothing here sleeps. */
+ * hanging up orphaned groups and telling the parent. Only the end of a pid namespace sleeps. */
 #include "fs/tty.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
+#include "sentry/ns/ns.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 
@@ -24,6 +25,7 @@ void task_release(struct task *task)
 	task_leave_mm(task);
 	fdtable_unref(TAKE(task->fds));
 	fs_context_unref(TAKE(task->fs));
+	namespaces_release(task);
 	context_free(TAKE(task->context));
 }
 
@@ -100,8 +102,10 @@ static struct task *find_heir(const struct process *process)
 	if (process->task_count > 0)
 		return first_task(process);
 	const struct process *ancestor = process->parent;
-	while (ancestor->parent && !ancestor->subreaper)
+	while (ancestor->parent && !ancestor->subreaper && ancestor->pids == process->pids)
 		ancestor = ancestor->parent;
+	if (process->pids && ancestor->pids != process->pids)
+		return first_task(process->pids->init);
 	return first_task(ancestor);
 }
 
@@ -111,7 +115,7 @@ static void send_parent_death_signals(struct process *child, const struct task *
 		struct abi_siginfo info = {
 			.signo = task->parent_death_signal,
 			.code = SI_USER,
-			.sender = { .pid = parent->process->pid, .uid = parent->caller.cred->uid },
+			.sender = signal_sender(parent, task),
 		};
 		if (info.signo)
 			signal_send_process(child, &info);
@@ -153,6 +157,8 @@ static void become_zombie(struct process *process)
 	process->zombie = true;
 	timers_exit(process);
 	semaphores_undo(process);
+	if (process->pids)
+		pids_process_ended(process);
 	if (process_leads_session(process))
 		tty_session_ended(process->pid);
 	hang_up_if_orphaned(process->parent, process);
@@ -160,9 +166,22 @@ static void become_zombie(struct process *process)
 	init_process_ended(process);
 }
 
+/* The last task of a pid namespace's init takes the whole namespace with it. Sleeps. */
+static void end_pid_namespace(struct process *init)
+{
+	init->exiting = true;
+	pid_namespace_close(init->pids);
+	list_for_each(&init->children, struct process, child, sibling_node) {
+		usage_add(&init->children_usage, &child->exited_usage);
+		process_reap(child);
+	}
+}
+
 void task_exit(struct task *task)
 {
 	struct process *process = task->process;
+	if (unlikely(process->pids) && process->pids->init == process && process->task_count == 1)
+		end_pid_namespace(process);
 	task->usage = task_usage(task);
 	list_remove(&task->process_node);
 	process->task_count--;

@@ -3,8 +3,6 @@
 
 #include "platform/base/alloc.h"
 
-/* Where numbering starts again after TASK_ID_LIMIT, as on Linux. */
-#define FIRST_REUSED_ID 300
 /* Each task can keep three numbers in use, so below this one is always free. */
 #define MOST_TASKS (TASK_ID_LIMIT / 4)
 
@@ -27,12 +25,27 @@ struct process *process_find(int32_t pid)
 	return task && task->process->pid == pid ? task->process : NULL;
 }
 
+struct task *task_after_in(const struct pid_namespace *pids, int32_t number)
+{
+	if (!pids)
+		return task_after(number);
+	struct task *task = NULL;
+	while (!task && (number = pid_namespace_number_after(pids, number)))
+		task = task_find(pid_id_in(pids, number));
+	return task;
+}
+
+struct process *process_after_in(const struct pid_namespace *pids, int32_t number)
+{
+	struct task *task = task_after_in(pids, number);
+	while (task && task != task->process->leader)
+		task = task_after_in(pids, pid_number_in(pids, task->tid));
+	return task ? task->process : NULL;
+}
+
 struct process *process_after(int32_t pid)
 {
-	struct task *task = task_after(pid);
-	while (task && task != task->process->leader)
-		task = task_after(task->tid);
-	return task ? task->process : NULL;
+	return process_after_in(NULL, pid);
 }
 
 struct process_group *process_group_find(int32_t pgid)
@@ -79,12 +92,40 @@ static bool id_in_use(int32_t id)
 	       tree_find(&sessions, (uint64_t)id);
 }
 
+/* Takes an id out of one of the three trees. Its numbers in pid namespaces go with its last use. */
+static void release_id(struct tree *from, struct tree_node *node)
+{
+	int32_t id = (int32_t)node->key;
+	tree_remove(from, node);
+	if (unlikely(pid_aliases_exist(id)) && !id_in_use(id))
+		pid_aliases_drop(id);
+}
+
+int task_reserve_numbers(struct task *task)
+{
+	struct pid_namespace *pids = (struct pid_namespace *)task->namespaces[NAMESPACE_PID];
+	struct process *process = task->process;
+	if (process->leader && pids != process->pids)
+		return -EINVAL;
+	if (likely(!pids))
+		return 0;
+	if (pids_are_closed(pids))
+		return -ENOMEM;
+	struct pid_namespace *former = process->pids;
+	process->pids = namespace_ref(pids);
+	namespace_unref(former);
+	task->aliases = pid_aliases_new(pids);
+	return task->aliases ? 0 : -ENOMEM;
+}
+
 void task_list(struct task *task)
 {
 	do {
-		totals.last_id = totals.last_id + 1 < TASK_ID_LIMIT ? totals.last_id + 1 : FIRST_REUSED_ID;
+		totals.last_id = id_after(totals.last_id);
 	} while (id_in_use(totals.last_id));
 	task->tid = totals.last_id;
+	if (task->aliases)
+		pid_aliases_assign(TAKE(task->aliases), task->process->pids, task->tid);
 	tree_insert(&tasks, &task_ref(task)->id_node, (uint64_t)task->tid);
 	totals.tasks++;
 	totals.created++;
@@ -92,7 +133,7 @@ void task_list(struct task *task)
 
 void task_unlist(struct task *task)
 {
-	tree_remove(&tasks, &task->id_node);
+	release_id(&tasks, &task->id_node);
 	totals.tasks--;
 	task_unref(task);
 }
@@ -101,18 +142,18 @@ void task_replace_leader(struct task *task)
 {
 	struct process *process = task->process;
 	task->start_time = process->leader->start_time;
-	task_unlist(process->leader);
-	process->leader = task;
-	tree_remove(&tasks, &task->id_node);
+	release_id(&tasks, &task->id_node);
 	task->tid = process->pid;
 	tree_insert(&tasks, &task->id_node, (uint64_t)task->tid);
+	task_unlist(process->leader);
+	process->leader = task;
 }
 
 static void session_unref(struct session *session)
 {
 	if (!session || !ref_put(&session->ref))
 		return;
-	tree_remove(&sessions, &session->id_node);
+	release_id(&sessions, &session->id_node);
 	kfree(session);
 }
 DEFINE_AUTO(session, session_unref)
@@ -129,7 +170,7 @@ void process_leave_group(struct process *process)
 {
 	list_remove(&process->group_node);
 	if (list_empty(&process->group->members))
-		tree_remove(&groups, &process->group->id_node);
+		release_id(&groups, &process->group->id_node);
 }
 
 void process_join_group(struct process *process, struct process_group *group)

@@ -5,10 +5,20 @@
 #include "sentry/task.h"
 
 #define FIRST_PID 1
+/* Where numbering starts again after TASK_ID_LIMIT, as on Linux. */
+#define FIRST_REUSED_ID 300
+
+static inline int32_t id_after(int32_t id)
+{
+	return id + 1 < TASK_ID_LIMIT ? id + 1 : FIRST_REUSED_ID;
+}
 
 void ids_set_task_limit(uint64_t limit);
 /* Whether the sandbox's limit and the RLIMIT_NPROC of `parent` leave room for one more task. */
 bool ids_have_room(const struct task *parent);
+/* Puts a task that is not published yet, and its process if that is new, in the pid namespace that it has
+ * for its children. Nothing may sleep between this and task_list(). */
+MUST_USE int task_reserve_numbers(struct task *task);
 /* Numbers the task and lets task_find() see it. The table holds a reference until task_unlist(). */
 void task_list(struct task *task);
 void task_unlist(struct task *task);
@@ -33,5 +43,5 @@ static inline bool process_leads_session(const struct process *process)
 /* For the many calls in which an id of 0 names the caller. */
 static inline struct task *task_find_or_self(struct task *self, int32_t tid)
 {
-	return tid ? task_find(tid) : self;
+	return tid ? task_named(self, tid) : self;
 }

@@ -52,7 +52,3 @@ struct clone_request {
 
 /* Returns the child's id. May block, and for CLONE_VFORK sleeps. */
 MUST_USE int64_t task_clone(struct task *parent, const struct clone_request *request);
-
-#define CLONE_NAMESPACES                                                                                             \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | \
-	 CLONE_NEWTIME)

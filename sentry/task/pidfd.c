@@ -12,7 +12,7 @@ static uint32_t pidfd_poll(struct file *file)
 static void pidfd_describe(struct file *file, struct text *out)
 {
 	const struct process *process = file->data;
-	int32_t pid = process->leader ? process->pid : -1;
+	int32_t pid = process->leader ? caller_ops->pid_shown(process->pid) : -1;
 	text_printf(out, "Pid:\t%d\nNSpid:\t%d\n", pid, pid);
 }
 

@@ -20,6 +20,8 @@ void process_unref(struct process *process)
 		return;
 	signal_release_process(process);
 	process_group_unref(process->group);
+	namespace_unref(process->pids);
+	namespace_unref(process->program_users);
 	kfree(process);
 }
 
@@ -45,6 +47,7 @@ void task_unref(struct task *task)
 	seccomp_release(task);
 	cred_unref(task->caller.cred);
 	process_unref(task->process);
+	kfree(task->aliases);
 	kfree(task);
 }
 
@@ -74,6 +77,8 @@ void task_publish(struct task *task)
 		process->leader = task;
 		process->pid = task->tid;
 		process->start_time = task->start_time;
+		if (process->pids)
+			pids_process_started(process);
 	}
 	task_update_answers(task);
 }
@@ -90,15 +95,26 @@ void task_update_answers(struct task *task)
 {
 	const struct cred *cred = task->caller.cred;
 	struct fast_answers answers = {
-		.pid = (uint32_t)task->process->pid,
-		.tid = (uint32_t)task->tid,
-		.uid = cred->uid,
-		.euid = cred->euid,
-		.gid = cred->gid,
-		.egid = cred->egid,
+		.pid = (uint32_t)pid_shown(task, task->process->pid),
+		.tid = (uint32_t)task_own_tid(task),
+		.uid = uid_shown(cred, cred->uid),
+		.euid = uid_shown(cred, cred->euid),
+		.gid = gid_shown(cred, cred->gid),
+		.egid = gid_shown(cred, cred->egid),
 		.disabled = strace_enabled || task->seccomp.mode,
 	};
 	context_set_answers(task->context, &answers);
+}
+
+static bool gains_capabilities(const struct cred *cred, const struct cred *old)
+{
+	if (cred->users == old->users)
+		return cred->permitted & ~old->permitted;
+	/* It had them all from outside a namespace that its user made. */
+	const struct user_namespace *users = cred->users;
+	while (users && users->base.owner != old->users)
+		users = users->base.owner;
+	return !users || users->creator != old->euid;
 }
 
 void task_set_cred(struct task *task, struct cred *cred)
@@ -107,7 +123,7 @@ void task_set_cred(struct task *task, struct cred *cred)
 	task->caller.cred = cred_ref(cred);
 	task_update_answers(task);
 	if (cred->euid != old->euid || cred->egid != old->egid || cred->fsuid != old->fsuid ||
-	    cred->fsgid != old->fsgid || (cred->permitted & ~old->permitted)) {
+	    cred->fsgid != old->fsgid || gains_capabilities(cred, old)) {
 		mm_image(task->mm)->dumpable = false;
 		task->parent_death_signal = 0;
 	}
@@ -119,13 +135,27 @@ void task_set_name(struct task *task, const char *name)
 	memcpy(task->name, name, strnlen(name, sizeof(task->name) - 1));
 }
 
-bool task_may_inspect(const struct task *task)
+static bool may_access(const struct task *task, uint32_t uid, uint32_t gid, uint64_t capabilities)
 {
 	const struct cred *own = current->cred, *other = task->caller.cred;
-	if (task->process == current_task()->process || cred_capable(own, CAP_SYS_PTRACE))
+	if (task->process == current_task()->process)
 		return true;
-	return cred_is_only(other, own->fsuid, own->fsgid) && !(other->permitted & ~own->effective) &&
-	       (!task->mm || mm_image(task->mm)->dumpable);
+	/* A program that guards its memory does not lose that by entering a namespace. */
+	if (task->mm && !mm_image(task->mm)->dumpable &&
+	    !cred_capable_in(own, task->process->program_users, CAP_SYS_PTRACE))
+		return false;
+	return cred_capable_in(own, other->users, CAP_SYS_PTRACE) ||
+	       (cred_is_only(other, uid, gid) && own->users == other->users && !(other->permitted & ~capabilities));
+}
+
+bool task_may_inspect(const struct task *task)
+{
+	return may_access(task, current->cred->fsuid, current->cred->fsgid, current->cred->effective);
+}
+
+bool task_may_trace(const struct task *task)
+{
+	return may_access(task, current->cred->uid, current->cred->gid, current->cred->permitted);
 }
 
 void task_kill(struct task *task)

@@ -22,7 +22,7 @@ static int find_cpu_clock(struct task *t, int32_t id, struct guest_clock *clock)
 {
 	int32_t tid = ~(id >> CPU_CLOCK_ID_SHIFT);
 	bool thread_only = id & CPU_CLOCK_OF_THREAD;
-	struct task *task = tid ? task_find(tid) : t;
+	struct task *task = tid ? task_named(t, tid) : t;
 	if (!task || (id & CPU_CLOCK_TYPE) == CPU_CLOCK_TYPE_DEVICE)
 		return -EINVAL;
 	if (thread_only ? task->process != t->process : task != t && task != task->process->leader)

@@ -45,7 +45,7 @@ static int32_t free_id(struct process *process)
 static bool event_is_valid(const struct task *t, const struct abi_sigevent *event)
 {
 	if (event->notify == SIGEV_THREAD_ID) {
-		const struct task *task = task_find(event->tid);
+		const struct task *task = task_named(t, event->tid);
 		return task && task->process == t->process && signal_valid(event->signo);
 	}
 	if (event->notify == SIGEV_SIGNAL || event->notify == SIGEV_THREAD)
@@ -68,7 +68,7 @@ int posix_timer_create(struct task *t, const struct guest_clock *clock, const st
 	event = event ?: &usual;
 
 	timer->process = t->process;
-	timer->task = event->notify == SIGEV_THREAD_ID ? task_ref(task_find(event->tid)) : NULL;
+	timer->task = event->notify == SIGEV_THREAD_ID ? task_ref(task_named(t, event->tid)) : NULL;
 	timer->clock = *clock;
 	guest_clock_hold(clock);
 	timer->signal = (struct queued_signal){
