@@ -14,16 +14,14 @@ struct ipc_table {
 };
 
 struct ipc_namespace {
-	struct ref ref;
+	struct namespace_base base;
 	struct ipc_table queues, sets, segments;
 	uint64_t message_size, queue_size, set_size, set_operations, segment_size; /* the limits */
 	struct list named_queues;
 	uint32_t named_queue_count;
 };
 
-MUST_USE struct ipc_namespace *ipc_namespace_new(void);
-struct ipc_namespace *ipc_namespace_ref(struct ipc_namespace *ns);
-void ipc_namespace_unref(struct ipc_namespace *ns);
+MUST_USE struct ipc_namespace *ipc_namespace_new(struct user_namespace *owner);
 /* Borrowed. */
 struct ipc_namespace *ipc_namespace_of(const struct task *task);
 

@@ -40,6 +40,8 @@ static int queue_create(struct task *t, UNUSED uint64_t size, UNUSED uint32_t fl
 static void queue_stat(const struct ipc_object *object, union abi_ipc_status *out)
 {
 	out->queue = queue_of(object)->status;
+	out->queue.sender = caller_ops->pid_shown(out->queue.sender);
+	out->queue.receiver = caller_ops->pid_shown(out->queue.receiver);
 	out->queue.change_time = object->change_time;
 }
 

@@ -51,7 +51,9 @@ static void tell_listener(struct mqueue *queue, const struct task *sender)
 	const struct abi_siginfo info = {
 		.signo = listener->event.signo,
 		.code = SI_MESGQ,
-		.sender = { sender->process->pid, sender->caller.cred->uid, listener->event.value },
+		.sender = { pid_number_in(listener->process->pids, sender->process->pid),
+			    uid_shown(listener->process->leader->caller.cred, sender->caller.cred->uid),
+			    listener->event.value },
 	};
 	if (listener->event.notify == SIGEV_SIGNAL && info.signo && !listener->process->exiting)
 		signal_send_process(listener->process, &info);

@@ -7,30 +7,17 @@
 /* Linux's. */
 #define DEFAULTS                                                                                                   \
 	{                                                                                                          \
-		.ref = { 1 }, .queues = { .most = 32000 }, .sets = { .most = 32000, .most_weight = 1024000000 },   \
+		.base = { .ref = { 1 } }, .queues = { .most = 32000 },                                             \
+		.sets = { .most = 32000, .most_weight = 1024000000 },                                              \
 		.segments = { .most = 4096, .most_weight = NO_PRACTICAL_LIMIT }, .message_size = 8192,             \
 		.queue_size = 16384, .set_size = 32000, .set_operations = 500, .segment_size = NO_PRACTICAL_LIMIT, \
 	}
 
 static struct ipc_namespace first_namespace = DEFAULTS;
 
-struct ipc_namespace *ipc_namespace_of(UNUSED const struct task *task)
+struct ipc_namespace *ipc_namespace_of(const struct task *task)
 {
-	return &first_namespace;
-}
-
-struct ipc_namespace *ipc_namespace_new(void)
-{
-	struct ipc_namespace *ns = kalloc(sizeof(*ns));
-	if (ns)
-		*ns = (struct ipc_namespace)DEFAULTS;
-	return ns;
-}
-
-struct ipc_namespace *ipc_namespace_ref(struct ipc_namespace *ns)
-{
-	ref_get(&ns->ref);
-	return ns;
+	return (struct ipc_namespace *)task->namespaces[NAMESPACE_IPC] ?: &first_namespace;
 }
 
 static void empty_table(struct ipc_table *table)
@@ -39,14 +26,24 @@ static void empty_table(struct ipc_table *table)
 		ipc_remove(object);
 }
 
-void ipc_namespace_unref(struct ipc_namespace *ns)
+static void release_objects(struct namespace_base *base)
 {
-	if (!ns || !ref_put(&ns->ref))
-		return;
+	struct ipc_namespace *ns = container_of(base, struct ipc_namespace, base);
 	empty_table(&ns->queues);
 	empty_table(&ns->sets);
 	empty_table(&ns->segments);
 	list_for_each(&ns->named_queues, struct mqueue, queue, node)
 		mqueue_unlink(ns, queue);
-	kfree(ns);
+}
+
+struct ipc_namespace *ipc_namespace_new(struct user_namespace *owner)
+{
+	struct ipc_namespace *ns = namespace_new(sizeof(*ns), NAMESPACE_IPC, owner);
+	if (!ns)
+		return NULL;
+	struct namespace_base base = ns->base;
+	*ns = (struct ipc_namespace)DEFAULTS;
+	ns->base = base;
+	ns->base.release = release_objects;
+	return ns;
 }

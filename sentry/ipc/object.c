@@ -1,5 +1,6 @@
 /* Tables of System V objects. */
 #include "sentry/ipc/object.h"
+#include "sentry/ns/ns.h"
 
 #define SEQUENCE_LIMIT 65536u
 /* Indexes go round at least this many, so that an id does not soon come back. */
@@ -51,7 +52,7 @@ int ipc_permission(const struct task *t, const struct ipc_object *object, int ma
 		granted >>= 6;
 	else if (cred_in_group(cred, perm->gid) || cred_in_group(cred, perm->creator_gid))
 		granted >>= 3;
-	return (may & ~granted & S_IRWXO) && !cred_capable(cred, CAP_IPC_OWNER) ? -EACCES : 0;
+	return (may & ~granted & S_IRWXO) && !task_capable_in_own(t, NAMESPACE_IPC, CAP_IPC_OWNER) ? -EACCES : 0;
 }
 
 int ipc_find(struct task *t, const struct ipc_kind *kind, int32_t id, int may, struct ipc_object **out)
@@ -150,6 +151,10 @@ void ipc_stat(const struct ipc_object *object, union abi_ipc_status *out)
 {
 	object->kind->stat(object, out);
 	out->perm = object->perm;
+	out->perm.uid = uid_shown(current->cred, out->perm.uid);
+	out->perm.gid = gid_shown(current->cred, out->perm.gid);
+	out->perm.creator_uid = uid_shown(current->cred, out->perm.creator_uid);
+	out->perm.creator_gid = gid_shown(current->cred, out->perm.creator_gid);
 }
 
 static int put_status(struct task *t, const struct ipc_object *object, uint64_t addr)
@@ -162,7 +167,8 @@ static int put_status(struct task *t, const struct ipc_object *object, uint64_t 
 static int find_to_change(struct task *t, const struct ipc_kind *kind, int32_t id, struct ipc_object **out)
 {
 	int err = ipc_find(t, kind, id, 0, out);
-	return err == 0 && !ipc_is_owned(t, *out) && !cred_capable(t->caller.cred, CAP_SYS_ADMIN) ? -EPERM : err;
+	return err == 0 && !ipc_is_owned(t, *out) && !task_capable_in_own(t, NAMESPACE_IPC, CAP_SYS_ADMIN) ? -EPERM
+													   : err;
 }
 
 static int set_status(struct task *t, const struct ipc_kind *kind, int32_t id, uint64_t addr)
@@ -172,6 +178,8 @@ static int set_status(struct task *t, const struct ipc_kind *kind, int32_t id, u
 	int err = guest_read(t, addr, &status, kind->status_size) ?: find_to_change(t, kind, id, &object);
 	if (err < 0)
 		return err;
+	status.perm.uid = id_to_stored(t->caller.cred->users, ID_USER, status.perm.uid);
+	status.perm.gid = id_to_stored(t->caller.cred->users, ID_GROUP, status.perm.gid);
 	if (status.perm.uid == UINT32_MAX || status.perm.gid == UINT32_MAX)
 		return -EINVAL;
 	err = kind->set ? kind->set(t, object, &status) : 0;

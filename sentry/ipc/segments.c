@@ -52,6 +52,8 @@ static int segment_create(struct task *t, uint64_t size, uint32_t flags, struct 
 static void segment_stat(const struct ipc_object *object, union abi_ipc_status *out)
 {
 	out->segment = segment_of(object)->status;
+	out->segment.creator = caller_ops->pid_shown(out->segment.creator);
+	out->segment.last_user = caller_ops->pid_shown(out->segment.last_user);
 	out->segment.change_time = object->change_time;
 	list_for_each(&segment_of(object)->attachments, struct attachment, attachment, node)
 		out->segment.attachments += attachment->file->ref.count;

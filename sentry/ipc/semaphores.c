@@ -321,7 +321,7 @@ int64_t sys_semctl(struct task *t, int32_t id, uint32_t index, int32_t command, 
 	case GETVAL:
 		return set->semaphores[index].value;
 	case GETPID:
-		return set->semaphores[index].last_user;
+		return caller_ops->pid_shown(set->semaphores[index].last_user);
 	default:
 		return count_sleepers(set, index, command == GETZCNT);
 	}

@@ -5,6 +5,7 @@
 
 #include "fs/mount.h"
 #include "platform/base/alloc.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/task/life.h"
 
 const struct namespace_type namespace_types[NAMESPACE_KINDS] = {
@@ -150,6 +151,8 @@ static int create_one(struct change *change, const struct task *task, enum names
 		return create_pids(change, task);
 	case NAMESPACE_UTS:
 		return change_to_new(change, kind, uts_copy(task, owner));
+	case NAMESPACE_IPC:
+		return change_to_new(change, kind, ipc_namespace_new(owner));
 	default:
 		/* Every guest is in one cgroup, which is the root in any view. */
 		return change_to_new(change, kind, namespace_new(sizeof(struct namespace_base), kind, owner));

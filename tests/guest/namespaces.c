@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/msg.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -218,4 +219,13 @@ TEST(a_pidfd_leads_into_the_namespaces_of_a_child)
 	OK(setns(OK(syscall(SYS_pidfd_open, child, 0)), CLONE_NEWNS | CLONE_NEWUTS));
 	CHECK_STR(read_file("/proc/sys/kernel/hostname"), "inner\n");
 	OK(kill(child, SIGKILL));
+}
+
+TEST(ipc_keys_are_private_to_their_namespace)
+{
+	const key_t key = 1;
+	enter_namespaces(CLONE_NEWIPC);
+	OK(msgget(key, IPC_CREAT | IPC_EXCL | 0600));
+	IN_CHILD(OK(unshare(CLONE_NEWIPC)); CHECK_ERRNO(msgget(key, 0), ENOENT));
+	OK(msgget(key, 0));
 }
