@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "fs/leases.h"
 #include "fs/notify.h"
 #include "platform/base/caller.h"
 
@@ -112,5 +113,5 @@ int vfs_truncate(const struct path *path, int64_t size)
 	uint32_t mode = path_inode(path)->mode;
 	if (!S_ISREG(mode))
 		return S_ISDIR(mode) ? -EISDIR : -EINVAL;
-	return path_permission(path, MAY_WRITE) ?: vfs_set_size(path, NULL, size);
+	return path_permission(path, MAY_WRITE) ?: leases_break(path_inode(path), true, false) ?: vfs_set_size(path, NULL, size);
 }

@@ -82,3 +82,15 @@ struct file *eventfd_new(uint32_t count, bool semaphore, uint32_t flags)
 	file->queue = &TAKE(event)->queue;
 	return file;
 }
+
+bool file_is_eventfd(const struct file *file)
+{
+	return file->ops == &counter_ops;
+}
+
+void eventfd_signal(struct file *file)
+{
+	struct eventfd *event = file->data;
+	event->count += event->count < LARGEST_COUNT;
+	waitq_wake(&event->queue, POLLIN);
+}

@@ -53,8 +53,10 @@ static void run_hooks(struct file *file)
 
 static void release(struct file *file)
 {
-	if (file->opened)
+	if (file->opened) {
+		file->inode->opens--;
 		notify_path(&file->path, file->mode & FILE_WRITABLE ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
+	}
 	if (file->ops->release)
 		file->ops->release(file);
 	if (file->counts_as_writer) {

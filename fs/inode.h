@@ -117,10 +117,12 @@ struct inode {
 
 	/* Above the file system. */
 	int32_t writers; /* opens for writing, or minus the programs that run from it */
+	uint32_t opens; /* by name */
 	bool linkable; /* made by O_TMPFILE, so it may get a name though it has no links */
 	struct pipe *fifo; /* while a FIFO is open */
 	void *bound_socket; /* the Unix socket that is bound here */
 	struct lock_set *locks; /* while it has locks or waiters */
+	struct list leases;
 	struct list watches; /* of watch.node */
 };
 

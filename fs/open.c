@@ -1,6 +1,7 @@
 /* Opening files: the open flags, the checks that they call for, and the choice of who opens. */
 #include "fs/attr.h"
 #include "fs/dev.h"
+#include "fs/leases.h"
 #include "fs/notify.h"
 #include "fs/pipe.h"
 #include "fs/walk.h"
@@ -69,10 +70,12 @@ static int open_unchecked(const struct path *path, uint32_t flags, struct file *
 	bool regular = S_ISREG(file->inode->mode);
 	int err = regular && (file->mode & FILE_WRITABLE) ? file_claim_writes(file) : 0;
 	if (err == 0)
-		err = file_open(file);
+		err = leases_break(file->inode, permission_for(flags) & MAY_WRITE, flags & O_NONBLOCK)
+			      ?: file_open(file);
 	if (err < 0)
 		return err;
 	file->opened = true;
+	file->inode->opens++;
 	notify_path(path, IN_OPEN);
 	/* A file whose attributes are fixed, as in /proc, has nothing to cut. */
 	if (regular && (flags & O_TRUNC) && file->inode->ops->setattr)

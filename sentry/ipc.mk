@@ -1,4 +1,5 @@
 libsentry_a_SOURCES += \
+	fs/leases.c \
 	sentry/ipc/messages.c \
 	sentry/ipc/mqueue.c \
 	sentry/ipc/namespace.c \
@@ -6,8 +7,11 @@ libsentry_a_SOURCES += \
 	sentry/ipc/proc.c \
 	sentry/ipc/segments.c \
 	sentry/ipc/semaphores.c \
+	sentry/proc/config.c \
 	sentry/seccomp/bpf.c \
 	sentry/seccomp/filter.c \
+	sentry/sys/aio.c \
+	sentry/sys/kcmp.c \
 	sentry/sys/mqueue.c \
 	sentry/sys/seccomp.c
 

@@ -8,3 +8,6 @@ socket_creator netlink_create;
 
 /* SIOCGIFCONF and its kin, on a socket of this family. -ENOTTY for other commands. */
 MUST_USE int interface_ioctl(int family, uint32_t command, const struct ioctl_arg *arg);
+
+/* Queues a datagram from the kernel as it is, or reports its loss if the receive buffer is full. */
+void netlink_notify(struct socket *socket, const void *bytes, size_t length);

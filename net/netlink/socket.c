@@ -65,6 +65,14 @@ void netlink_deliver(struct socket *socket, uint32_t group, const void *bytes, s
 	datagram_append(socket, &self->queue, &new->datagram);
 }
 
+void netlink_notify(struct socket *socket, const void *bytes, size_t length)
+{
+	if (is_full(netlink_of(socket)))
+		report_loss(netlink_of(socket));
+	else
+		netlink_deliver(socket, 0, bytes, length);
+}
+
 void netlink_broadcast(uint32_t group, const void *bytes, size_t length)
 {
 	list_for_each(&members, struct netlink_socket, self, member_node)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fs/ready.h"
+#include "net/netlink/netlink.h"
 
 #define MQUEUE_MAGIC 0x19800202
 /* Linux's limits for the privileged, and what it charges to RLIMIT_MSGQUEUE for each message. */
@@ -24,6 +25,8 @@ static void dismiss_listener(struct mqueue *queue, uint8_t reason)
 	struct mqueue_listener listener = queue->listener;
 	queue->listener = (struct mqueue_listener){ 0 };
 	listener.cookie[MQUEUE_COOKIE_SIZE - 1] = reason;
+	if (listener.socket)
+		netlink_notify(socket_of(listener.socket), listener.cookie, sizeof(listener.cookie));
 	file_unref(listener.socket);
 	process_unref(listener.process);
 }

@@ -1,4 +1,4 @@
-/* madvise and mlock. */
+/* madvise, mlock and mseal. */
 #include "sentry/mm/internal.h"
 
 static int change_flags(struct mm *mm, uint64_t start, uint64_t end, uint32_t flags, bool set)
@@ -34,8 +34,18 @@ static int punch(struct vma *vma, uint64_t start, uint64_t end)
 	return 0;
 }
 
+/* Discarding is a way to write zeroes. */
+static bool seal_forbids(const struct vma *vma, int advice)
+{
+	return (vma->flags & VMA_SEALED) && !(vma->flags & VMA_SHARED) && !(vma->prot & PROT_WRITE) &&
+	       (advice == MADV_FREE || advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTFORK ||
+		advice == MADV_WIPEONFORK);
+}
+
 static int advise_part(struct vma *vma, uint64_t start, uint64_t end, int advice)
 {
+	if (seal_forbids(vma, advice))
+		return -EPERM;
 	switch (advice) {
 	case MADV_FREE:
 	case MADV_DONTNEED:
@@ -93,4 +103,17 @@ int mm_lock(struct mm *mm, uint64_t start, uint64_t end, bool lock, bool fill_no
 			return -EAGAIN;
 	}
 	return 0;
+}
+
+int mm_seal(struct mm *mm, uint64_t start, uint64_t end)
+{
+	return vmas_cover(mm, start, end) ? change_flags(mm, start, end, VMA_SEALED, true) : -ENOMEM;
+}
+
+bool any_sealed(const struct mm *mm, uint64_t start, uint64_t end)
+{
+	for_each_vma(mm, vma, start, end)
+		if (vma->flags & VMA_SEALED)
+			return true;
+	return false;
 }

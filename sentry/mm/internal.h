@@ -35,6 +35,7 @@ enum {
 	VMA_WIPED_ON_FORK = 32,
 	VMA_LOCKED = 64,
 	VMA_PATCHED = 128,
+	VMA_SEALED = 0x1000,
 };
 
 /* One mapping. It holds references to its file and to one kind of backing, or is anonymous. */
@@ -246,6 +247,8 @@ MUST_USE int64_t mm_remap(struct mm *mm, uint64_t addr, uint64_t length, uint64_
 			  uint64_t new_addr);
 uint64_t mm_set_brk(struct mm *mm, uint64_t brk);
 MUST_USE int mm_advise(struct mm *mm, uint64_t start, uint64_t end, int advice);
+MUST_USE int mm_seal(struct mm *mm, uint64_t start, uint64_t end);
+bool any_sealed(const struct mm *mm, uint64_t start, uint64_t end);
 MUST_USE int mm_lock(struct mm *mm, uint64_t start, uint64_t end, bool lock, bool fill_now);
 
 /* husk.c */

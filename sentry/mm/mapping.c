@@ -32,7 +32,7 @@ int mm_unmap(struct mm *mm, uint64_t addr, uint64_t length)
 	if (addr % PAGE_BYTES || length == 0 || !range_is_valid(addr, length))
 		return -EINVAL;
 	uint64_t end = page_up(addr + length);
-	int err = vmas_split(mm, addr, end);
+	int err = any_sealed(mm, addr, end) ? -EPERM : vmas_split(mm, addr, end);
 	if (err == 0)
 		remove_range(mm, addr, end);
 	return err;
@@ -131,6 +131,8 @@ static uint64_t bytes_mapped_in(const struct mm *mm, uint64_t start, uint64_t en
 static int install(struct mm *mm, const struct vma *model, uint64_t start, uint64_t end)
 {
 	uint64_t replaced = bytes_mapped_in(mm, start, end);
+	if (replaced && any_sealed(mm, start, end))
+		return -EPERM;
 	if (!may_expand(mm, end - start - replaced, counts_as_data(model->prot, model->flags)) ||
 	    vmas_split(mm, start, end) < 0)
 		return -ENOMEM;
@@ -187,6 +189,8 @@ int64_t mm_map(struct mm *mm, const struct map_request *request)
 
 static int protect_one(struct vma *vma, int prot)
 {
+	if (vma->flags & VMA_SEALED)
+		return -EPERM;
 	if (((prot & PROT_WRITE) && (vma->flags & VMA_NEVER_WRITABLE)) ||
 	    ((prot & PROT_EXEC) && (vma->flags & VMA_NEVER_EXECUTABLE)))
 		return -EACCES;

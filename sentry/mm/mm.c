@@ -196,6 +196,8 @@ struct mm_usage mm_usage(struct mm *mm)
 	for_each_vma(mm, vma, 0, GUEST_TOP) {
 		if (vma->flags & VMA_SHARED)
 			usage.shared += PAGES(ptes_count_frames(mm, vma_start(vma), vma->end));
+		if (vma->flags & VMA_LOCKED)
+			usage.locked += vma_length(vma);
 		if (vma->flags & VMA_GROWS_DOWN)
 			usage.stack += vma_length(vma);
 		if ((vma->prot & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC)
@@ -216,6 +218,7 @@ bool mm_next_mapping(struct mm *mm, uint64_t addr, struct mapping_info *info)
 				       .resident = PAGES(ptes_count_frames(mm, vma_start(vma), vma->end)),
 				       .prot = vma->prot,
 				       .shared = (vma->flags & VMA_SHARED) != 0,
+				       .locked = (vma->flags & VMA_LOCKED) != 0,
 				       .file = vma->file,
 				       .label = vma->label };
 	return true;

@@ -100,7 +100,7 @@ MUST_USE int mm_memory_key(struct mm *mm, uint64_t addr, bool maybe_shared, stru
 struct mm_usage {
 	uint64_t mapped, peak_mapped, resident, peak_resident;
 	uint64_t anonymous, file, shared; /* the parts of `resident` */
-	uint64_t data, stack, code, tables;
+	uint64_t data, stack, code, tables, locked;
 };
 struct mm_usage mm_usage(struct mm *mm);
 
@@ -108,7 +108,7 @@ struct mm_usage mm_usage(struct mm *mm);
 struct mapping_info {
 	uint64_t start, end, offset, resident;
 	int prot;
-	bool shared;
+	bool shared, locked;
 	struct file *file;
 	const char *label;
 };

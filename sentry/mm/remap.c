@@ -73,6 +73,8 @@ int64_t mm_remap(struct mm *mm, uint64_t addr, uint64_t length, uint64_t new_len
 	int err = check_remap(addr, length, new_length, flags, new_addr);
 	if (err == 0 && !vma_at(mm, addr))
 		err = -EFAULT;
+	if (err == 0 && any_sealed(mm, addr, addr + PAGE_BYTES))
+		err = -EPERM;
 	if (err == 0 && (flags & MREMAP_FIXED))
 		err = mm_unmap(mm, new_addr, new_length);
 	if (err == 0 && new_length < length)

@@ -95,9 +95,10 @@ static void add_detailed_mapping(struct text *out, const struct mapping_info *ma
 	add_size(out, "KernelPageSize:", PAGE_BYTES);
 	add_size(out, "MMUPageSize:", PAGE_BYTES);
 	add_residence(out, &sum);
-	text_printf(out, "VmFlags: %s%s%s%s\n", mapping->prot & PROT_READ ? "rd " : "",
+	add_size(out, "Locked:", mapping->locked ? mapping->resident : 0);
+	text_printf(out, "VmFlags: %s%s%s%s%s\n", mapping->prot & PROT_READ ? "rd " : "",
 		    mapping->prot & PROT_WRITE ? "wr " : "", mapping->prot & PROT_EXEC ? "ex " : "",
-		    mapping->shared ? "sh " : "");
+		    mapping->shared ? "sh " : "", mapping->locked ? "lo " : "");
 }
 
 static int add_mappings(struct mm *mm, struct text *out,

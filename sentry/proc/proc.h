@@ -53,6 +53,9 @@ MUST_USE int cgroupfs_new(struct inode **out);
 /* sysfs.c */
 proc_show proc_all_cpus;
 
+/* config.c */
+proc_show proc_config;
+
 /* cpuinfo.c */
 proc_show proc_cpuinfo;
 

@@ -85,6 +85,7 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_FOLDER("sysvipc", .children = proc_sysvipc),
 	PSEUDO_FILE("cgroups", .show = proc_cgroups),
 	PSEUDO_FILE("cmdline", .fixed = "\n"),
+	PSEUDO_FILE("config.gz", .show = proc_config),
 	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),
 	PSEUDO_FILE("diskstats", .fixed = ""),
 	PSEUDO_FILE("filesystems",

@@ -141,6 +141,7 @@ static void add_memory_use(struct text *out, struct mm *mm)
 	} rows[] = {
 		{ "VmPeak", usage.peak_mapped },
 		{ "VmSize", usage.mapped },
+		{ "VmLck", usage.locked },
 		{ "VmHWM", usage.peak_resident },
 		{ "VmRSS", usage.resident },
 		{ "RssAnon", usage.anonymous },

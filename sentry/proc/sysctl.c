@@ -3,10 +3,12 @@
 
 #include "fs/dev.h"
 #include "fs/inotify.h"
+#include "fs/leases.h"
 #include "fs/pipe.h"
 #include "fs/tty.h"
 #include "net/proc.h"
 #include "platform/base/random.h"
+#include "sentry/aio.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/ns/ns.h"
@@ -58,6 +60,9 @@ PSEUDO_LINE(show_lowest_mapping, "%lu", GUEST_BOTTOM)
 PSEUDO_LINE(show_mappings_max, "%d", MM_MAX_MAPPINGS)
 PSEUDO_LINE(show_file_max, "%ld", INT64_MAX)
 PSEUDO_LINE(show_open_max, "%u", NR_OPEN_MAX)
+PSEUDO_LINE(show_aio_max, "%u", AIO_EVENTS_MAX)
+PSEUDO_LINE(show_aio_count, "%u", aio_events_reserved())
+PSEUDO_LINE(show_lease_break_time, "%d", LEASE_BREAK_SECONDS)
 PSEUDO_LINE(show_pipe_max, "%lu", PIPE_MAX_SIZE)
 PSEUDO_LINE(show_inotify_events, "%d", INOTIFY_MAX_EVENTS)
 PSEUDO_LINE(show_inotify_instances, "%d", INOTIFY_MAX_INSTANCES)
@@ -118,8 +123,11 @@ static const struct pseudo_entry inotify_entries[] = {
 };
 
 static const struct pseudo_entry fs_entries[] = {
+	PSEUDO_FILE("aio-max-nr", .show = show_aio_max),
+	PSEUDO_FILE("aio-nr", .show = show_aio_count),
 	PSEUDO_FILE("file-max", .show = show_file_max),
 	PSEUDO_FOLDER("inotify", .children = inotify_entries),
+	PSEUDO_FILE("lease-break-time", .show = show_lease_break_time),
 	PSEUDO_FOLDER("mqueue", .children = proc_mqueue_limits),
 	PSEUDO_FILE("nr_open", .show = show_open_max),
 	PSEUDO_FILE("pipe-max-size", .show = show_pipe_max),

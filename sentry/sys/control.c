@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "fs/leases.h"
 #include "fs/locks.h"
 #include "fs/pipe.h"
 #include "fs/transfer.h"
@@ -153,6 +154,12 @@ static int64_t control_signals(struct task *t, struct file *file, uint32_t comma
 	}
 }
 
+static int set_lease(struct task *t, uint32_t fd, struct file *file, int type)
+{
+	int err = lease_set(file, type, fd, sigio_send_message);
+	return err < 0 || type == F_UNLCK || file->signal_owner ? err : set_owner_number(file, t->process->pid);
+}
+
 static int64_t control_open_file(struct task *t, uint32_t fd, struct file *file, uint32_t command, uint64_t argument)
 {
 	switch (command) {
@@ -176,8 +183,10 @@ static int64_t control_open_file(struct task *t, uint32_t fd, struct file *file,
 		return control_signals(t, file, command, argument);
 	case F_NOTIFY:
 		return dnotify_set(file, fd, argument);
+	case F_SETLEASE:
+		return set_lease(t, fd, file, (int)argument);
 	case F_GETLEASE:
-		return F_UNLCK;
+		return lease_get(file);
 	case F_GETPIPE_SZ:
 	case F_SETPIPE_SZ:
 		return file_is_pipe(file) ? file->ops->fcntl(file, command, argument) : -EBADF;

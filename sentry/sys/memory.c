@@ -55,6 +55,39 @@ int64_t sys_madvise(struct task *t, uint64_t start, uint64_t length, int32_t adv
 	return mm_advise(t->mm, start, end, advice);
 }
 
+int64_t sys_mseal(struct task *t, uint64_t start, uint64_t length, uint64_t flags)
+{
+	uint64_t end;
+	if (flags || start % PAGE_BYTES || !range_end(start, length, &end))
+		return -EINVAL;
+	return length ? mm_seal(t->mm, start, end) : 0;
+}
+
+/* As on Linux, it is only another way to map the same file. */
+int64_t sys_remap_file_pages(struct task *t, uint64_t start, uint64_t length, uint64_t prot, uint64_t page,
+			     UNUSED uint64_t flags)
+{
+	start = page_down(start);
+	length = page_down(length);
+	const struct vma *first = vma_at(t->mm, start);
+	if (prot || !length || !range_is_valid(start, length) || page > INT64_MAX >> PAGE_BITS || !first ||
+	    !first->file || !(first->flags & VMA_SHARED) || !vmas_cover(t->mm, start, start + length))
+		return -EINVAL;
+	for_each_vma(t->mm, vma, start, start + length)
+		if (vma->file != first->file || vma->flags != first->flags || vma->prot != first->prot)
+			return -EINVAL;
+	AUTO(file) *file = file_ref(first->file);
+	const struct map_request request = {
+		.addr = start,
+		.length = length,
+		.prot = first->prot,
+		.flags = MAP_SHARED | MAP_FIXED | (first->flags & VMA_LOCKED ? MAP_LOCKED : 0),
+		.file = file,
+		.offset = PAGES(page),
+	};
+	return min(mm_map(t->mm, &request), 0);
+}
+
 int64_t sys_msync(struct task *t, uint64_t start, uint64_t length, uint32_t flags)
 {
 	uint64_t end;

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 HERE = Path(__file__).resolve().parent
 GUEST_FOLDER = "/opt/ltp/testcases/bin"
@@ -44,10 +45,11 @@ def read_expected_failures(path: Path) -> dict[str, str]:
     return {name: reason.strip() for name, _, reason in rows}
 
 
-def run(test: Test, options: argparse.Namespace) -> str:
+def run(test: Test, options: argparse.Namespace, empty: str) -> str:
+    # As in a container, /tmp is copy-on-write. Several tests would skip themselves on a tmpfs.
     command = [str(options.kordon), "do", "--timeout", str(options.timeout), "-u", "root", "-w", "/tmp",
-               "-v", f"{options.folder.resolve()}:{GUEST_FOLDER}:cow", "-e", f"PATH={GUEST_PATH}",
-               "-e", "LTPROOT=/opt/ltp", "--", *test.command]
+               "-v", f"{options.folder.resolve()}:{GUEST_FOLDER}:cow", "-v", f"{empty}:/tmp:cow",
+               "-e", f"PATH={GUEST_PATH}", "-e", "LTPROOT=/opt/ltp", "--", *test.command]
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                               timeout=options.timeout + SHUTDOWN_SECONDS, check=False)
@@ -90,8 +92,9 @@ def main() -> int:
         options.logs.mkdir(parents=True, exist_ok=True)
 
     passed = surprises = 0
-    with ThreadPoolExecutor(options.jobs) as pool:
-        for test, verdict in zip(tests, pool.map(lambda test: run(test, options), tests)):
+    with TemporaryDirectory() as empty, ThreadPoolExecutor(options.jobs) as pool:
+        Path(empty).chmod(0o1777)
+        for test, verdict in zip(tests, pool.map(lambda test: run(test, options, empty), tests)):
             passed += verdict == "pass"
             if (verdict == "pass") == (test.name in expected):
                 surprises += 1
