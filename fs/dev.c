@@ -99,6 +99,11 @@ static int64_t random_ioctl(UNUSED struct file *file, uint32_t command, const st
 	return command == RNDGETENTCNT ? ioctl_put(arg, &bits, sizeof(bits)) : -EINVAL;
 }
 
+static uint32_t random_poll(UNUSED struct file *file)
+{
+	return POLLIN | POLLRDNORM;
+}
+
 static const struct file_ops null_ops = { .read = null_read, .write = null_write, .seek = file_seek_nowhere };
 static const struct file_ops full_ops = { .read = zero_read, .write = full_write, .seek = file_seek_nowhere };
 static const struct file_ops zero_ops = {
@@ -107,12 +112,18 @@ static const struct file_ops zero_ops = {
 	.seek = file_seek_nowhere,
 	.map = zero_map,
 };
-static const struct file_ops random_ops = {
-	.read = random_read,
-	.write = random_write,
-	.seek = file_seek_nowhere,
-	.ioctl = random_ioctl,
-};
+#define RANDOM_OPS .read = random_read, .write = random_write, .seek = file_seek_nowhere, .ioctl = random_ioctl
+static const struct file_ops urandom_ops = { RANDOM_OPS };
+static const struct file_ops random_ops = { RANDOM_OPS, .poll = random_poll };
+
+static int random_open(struct file *file)
+{
+	static struct waitq never_woken;
+	file->ops = &random_ops;
+	file->queue = &never_woken;
+	file->mode |= FILE_SEEKABLE;
+	return 0;
+}
 
 /* Each has either `ops` or `open`. */
 static const struct device {
@@ -124,8 +135,8 @@ static const struct device {
 	{ "null", MEMORY_MAJOR, 3, .ops = &null_ops },
 	{ "zero", MEMORY_MAJOR, 5, .ops = &zero_ops },
 	{ "full", MEMORY_MAJOR, 7, .ops = &full_ops },
-	{ "random", MEMORY_MAJOR, 8, .ops = &random_ops },
-	{ "urandom", MEMORY_MAJOR, 9, .ops = &random_ops },
+	{ "random", MEMORY_MAJOR, 8, .open = random_open },
+	{ "urandom", MEMORY_MAJOR, 9, .ops = &urandom_ops },
 	{ "tty", TTY_AUX_MAJOR, 0, .open = pty_open_controlling },
 	{ "ptmx", TTY_AUX_MAJOR, PTMX_MINOR, .open = pty_open_master },
 };

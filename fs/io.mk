@@ -25,6 +25,7 @@ guest_tests_SOURCES += \
 	tests/guest/io.c \
 	tests/guest/locks.c \
 	tests/guest/pipe.c \
+	tests/guest/pitfalls.c \
 	tests/guest/poll.c \
 	tests/guest/readwrite.c \
 	tests/guest/splice.c

@@ -267,6 +267,9 @@ static int shared_folder_sync(struct file *file, bool data_only UNUSED)
 {
 	struct shared_node *node = shared_node_of(file->inode);
 	int cached = host_folder_fd(&shared_fs_of(node)->view, node->entry);
+	/* A folder that is gone has nothing left to flush. */
+	if (cached == -ENOENT)
+		return 0;
 	AUTO_CLOSE int fd =
 		cached < 0 ? cached : (int)host_call(openat, cached, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? fd : (int)UNLOCKED(host_call(fsync, fd));
