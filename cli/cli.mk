@@ -13,8 +13,11 @@ libcli_a_SOURCES = \
 	cli/install.c \
 	cli/launch.c \
 	cli/logger.c \
+	cli/network.c \
 	cli/paths.c \
+	cli/rtnetlink.c \
 	cli/supervise.c \
+	cli/takeover.c \
 	cli/terminal.c \
 	cli/toolchains.c \
 	cli/users.c \
@@ -31,6 +34,7 @@ libsentry_a_SOURCES += \
 	platform/base/hostchange.c \
 	sentry/boot/channel.c \
 	sentry/boot/confine.c \
+	sentry/boot/network.c \
 	sentry/boot/landlock.c \
 	sentry/boot/layout.c \
 	sentry/boot/message.c

@@ -9,6 +9,7 @@
 #include "cli/environment.h"
 #include "cli/globals.h"
 #include "cli/logger.h"
+#include "cli/network.h"
 #include "cli/paths.h"
 #include "cli/supervise.h"
 #include "cli/view.h"
@@ -208,6 +209,7 @@ int do_command(UNUSED int argc, char **argv)
 	logger_open(globals.log, strcmp(globals.log_format, "json") == 0, globals.debug || globals.strace);
 	if (globals.debug)
 		log_plan(&message);
+	network_prepare(&message.settings);
 	struct outcome outcome = supervise(open_helper("kordon-sentry"), &message, timeout);
 	return conclude(&outcome, &message);
 }

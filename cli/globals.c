@@ -8,7 +8,8 @@ struct globals globals = { .platform = "auto", .network = "none", .log_format = 
 
 const struct flag global_flags[] = {
 	{ "platform", 0, FLAG_VALUE, "NAME", "how calls are caught: auto or trap", .value = &globals.platform },
-	{ "network", 0, FLAG_VALUE, "MODE", "none, which leaves only loopback, or host", .value = &globals.network },
+	{ "network", 0, FLAG_VALUE, "MODE", "none (only loopback), sandbox or host", .value = &globals.network },
+	{ "pcap", 0, FLAG_VALUE, "FILE", "record the sandbox's packets in FILE", .value = &globals.pcap },
 	{ "strace", 0, FLAG_OPTIONAL, "CALLS", "log the guest's calls, or those listed", .value = &globals.strace },
 	{ "debug", 0, FLAG_SWITCH, NULL, "log what Kordon does", .on = &globals.debug },
 	{ "log", 0, FLAG_VALUE, "FILE", "append the log to FILE, not to stderr", .value = &globals.log },
@@ -55,7 +56,7 @@ char **command_flags(char **arguments, const char *command, const struct flag *f
 		exit(EXIT_SUCCESS);
 	}
 	check_choice("platform", globals.platform, " auto trap systrap ", " kvm ", "auto or trap");
-	check_choice("network", globals.network, " none host ", " sandbox ", "none or host");
+	check_choice("network", globals.network, " none sandbox host ", "", "none, sandbox or host");
 	check_choice("log-format", globals.log_format, " text json ", "", "text or json");
 	return arguments;
 }

@@ -4,7 +4,7 @@
 #include "cli/flags.h"
 
 struct globals {
-	const char *platform, *network, *log, *log_format;
+	const char *platform, *network, *pcap, *log, *log_format;
 	const char *strace; /* NULL when off, "" for all calls */
 	bool debug, help, version;
 };

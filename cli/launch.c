@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/encode.h"
+#include "cli/network.h"
 #include "cli/paths.h"
 #include "cli/warden.h"
 #include "platform/base/host.h"
@@ -105,6 +106,7 @@ static int attempt(struct launch *launch, enum isolation isolation)
 	launch->message->settings.in_user_namespace = isolation == USER_NAMESPACES;
 	FILE *file = message_file(launch->message);
 	launch->fds[BOOT_FD_MESSAGE] = fileno(file);
+	network_pass_descriptors(&launch->message->settings, launch->fds);
 	launch->setback = (struct setback){ 0 };
 
 	static _Alignas(max_align_t) char stack[CHILD_STACK_BYTES];

@@ -69,6 +69,7 @@ static bool find_subject(const struct node *node, struct pseudo_subject *subject
 	}
 	if (!find_subject(node->parent, subject))
 		return false;
+	subject->object = node->entry->object ?: subject->object;
 	return node->number < 0 ||
 	       (select_member(node->parent->entry->series, node->number, subject) && subject->birth == node->birth);
 }

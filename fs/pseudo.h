@@ -35,6 +35,7 @@ struct pseudo_entry {
 	uint32_t mode;
 	bool guarded;
 	int variant; /* tells apart the entries that share their functions */
+	void *object; /* if set, the subject of this entry and of those below it */
 
 	/* A folder has any of these. The tables end with a zeroed entry. */
 	const struct pseudo_entry *children, *more_children;

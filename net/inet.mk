@@ -18,11 +18,17 @@ libsentry_a_SOURCES += \
 	net/inet/protocols.c \
 	net/inet/raw.c \
 	net/inet/reassembly.c \
+	net/inet/report.c \
 	net/inet/route.c \
 	net/inet/socket.c \
+	net/inet/statistics.c \
+	net/inet/sysctl.c \
+	net/inet/sysfs.c \
 	net/inet/udp.c \
 	net/link/arp.c \
 	net/link/ethernet.c \
 	net/link/frame.c \
 	net/link/loopback.c \
-	net/link/pcap.c
+	net/link/pcap.c \
+	net/link/plan.c \
+	net/link/veth.c

@@ -1,6 +1,7 @@
 /* /proc/net and /proc/sys/net. */
 #include "net/proc.h"
 
+#include "net/inet/sysctl.h"
 #include "net/tcp/tcp.h"
 #include "net/unix/unix.h"
 
@@ -52,6 +53,8 @@ static const struct pseudo_entry unix_entries[] = {
 
 const struct pseudo_entry proc_sys_net[] = {
 	PSEUDO_FOLDER("core", .children = core_entries),
+	PSEUDO_FOLDER("ipv4", .children = proc_sys_ipv4),
+	PSEUDO_FOLDER("ipv6", .children = proc_sys_ipv6),
 	PSEUDO_FOLDER("unix", .children = unix_entries),
 	{ 0 },
 };

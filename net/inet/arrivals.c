@@ -2,6 +2,8 @@
 #include "net/inet/endpoint.h"
 #include "platform/base/alloc.h"
 
+#define IPV4_OPTIONS_MAX 40
+
 /* SO_EE_ORIGIN_*. */
 enum {
 	ORIGIN_LOCAL = 1,
@@ -23,6 +25,7 @@ struct arrival {
 	struct ip_address own; /* the address to answer from */
 	uint32_t interface;
 	uint8_t hop_limit, traffic_class;
+	uint8_t options[IPV4_OPTIONS_MAX], option_bytes;
 	/* Errors only. */
 	struct abi_extended_error error;
 	struct ip_address reporter;
@@ -61,6 +64,11 @@ bool endpoint_deliver(struct endpoint *endpoint, const struct packet_in *packet,
 	arrival->interface = packet->interface->index;
 	arrival->hop_limit = packet->hop_limit;
 	arrival->traffic_class = packet->traffic_class;
+	struct cursor options = packet->header;
+	if (ip_is_v4(packet->source) && cursor_skip(&options, IPV4_HEADER_BYTES)) {
+		arrival->option_bytes = min(options.left, sizeof(arrival->options));
+		memcpy(arrival->options, options.pos, arrival->option_bytes);
+	}
 	datagram_append(&endpoint->ip.socket, &endpoint->received, &arrival->datagram);
 	return true;
 }
@@ -140,6 +148,10 @@ static void describe_v4(const struct ip_socket *ip, const struct arrival *arriva
 		put_number(message, SOL_IP, IP_TTL, arrival->hop_limit);
 	if (ip->options.want_tos)
 		control_put(message, SOL_IP, IP_TOS, &arrival->traffic_class, sizeof(arrival->traffic_class));
+	if (ip->options.want_options && arrival->option_bytes)
+		control_put(message, SOL_IP, IP_RECVOPTS, arrival->options, arrival->option_bytes);
+	if (ip->options.want_raw_options && arrival->option_bytes)
+		control_put(message, SOL_IP, IP_RETOPTS, arrival->options, arrival->option_bytes);
 	if (ip->options.want_destination)
 		put_destination(message, SOL_IP, IP_ORIGDSTADDR, ip, arrival);
 }

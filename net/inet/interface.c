@@ -3,6 +3,7 @@
 #include <net/if.h>
 
 #include "net/inet/neighbour.h"
+#include "net/inet/report.h"
 #include "platform/base/alloc.h"
 
 #define IPV6_PREFIX_METRIC 256
@@ -81,6 +82,7 @@ struct interface *interface_add(const struct interface *model)
 	if (interface_count == INTERFACES_MAX || interface_by_index(model->index) || interface_by_name(model->name))
 		return NULL;
 	interfaces[interface_count] = *model;
+	sysfs_add_interface(&interfaces[interface_count]);
 	return &interfaces[interface_count++];
 }
 

@@ -32,6 +32,7 @@ struct interface_counts {
 
 struct interface {
 	const struct link_ops *ops;
+	void *link; /* its own state */
 	uint32_t index;
 	char name[INTERFACE_NAME_MAX];
 	uint32_t flags; /* IFF_*; all but loopback are Ethernet */

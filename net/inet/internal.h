@@ -46,9 +46,13 @@ void ip_input(int family, const struct frame_in *frame, bool to_many, nanos now)
 
 /* reassembly.c */
 
+#define REASSEMBLY_BYTES_MAX (4 * MIB)
+#define REASSEMBLY_TIME (30 * SECOND)
+
 /* Keeps a fragment. If that completes a packet, returns it with a new header, for the caller to kfree(). */
 MUST_USE uint8_t *reassemble(const struct packet_in *packet, const struct fragment *fragment, nanos now,
 			     size_t *length);
+size_t reassembly_count(void);
 size_t reassembly_bytes(void);
 
 /* protocols.c */

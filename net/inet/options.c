@@ -31,6 +31,8 @@ static const struct number_option {
 	{ SOL_IP, IP_RECVERR, FIELD(queue_errors), SWITCH },
 	{ SOL_IP, IP_PKTINFO, FIELD(want_info), SWITCH },
 	{ SOL_IP, IP_RECVTTL, FIELD(want_ttl), SWITCH },
+	{ SOL_IP, IP_RECVOPTS, FIELD(want_options), SWITCH },
+	{ SOL_IP, IP_RETOPTS, FIELD(want_raw_options), SWITCH },
 	{ SOL_IP, IP_RECVTOS, FIELD(want_tos), SWITCH },
 	{ SOL_IP, IP_RECVORIGDSTADDR, FIELD(want_destination), SWITCH },
 	{ SOL_IPV6, IPV6_TCLASS, FIELD(traffic_class), RANGE, 0, UINT8_MAX, 0 },

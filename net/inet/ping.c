@@ -1,7 +1,9 @@
 /* Ping sockets, which let anyone send echo requests. The identifier of an echo serves as its port. */
 #include "net/inet/endpoint.h"
 #include "net/inet/icmp.h"
+#include "net/inet/sysctl.h"
 #include "platform/base/alloc.h"
+#include "platform/base/caller.h"
 
 struct port_table ping_ports;
 
@@ -26,6 +28,16 @@ static int64_t ping_send(struct socket *socket, struct message *message)
 	return endpoint_sent(endpoint, &dispatch, err, length);
 }
 
+static bool may_ping(const struct cred *cred)
+{
+	for (uint32_t i = 0; i <= cred->group_count; i++) {
+		uint32_t group = i < cred->group_count ? cred->groups[i] : cred->egid;
+		if (group >= ip_settings.ping_groups[0] && group <= ip_settings.ping_groups[1])
+			return true;
+	}
+	return false;
+}
+
 int ping_create(int family, int type, int protocol, struct socket **out)
 {
 	static const struct socket_ops ops = {
@@ -36,6 +48,8 @@ int ping_create(int family, int type, int protocol, struct socket **out)
 		.set_option = endpoint_set_option,
 		.release = endpoint_release,
 	};
+	if (!may_ping(current->cred))
+		return -EACCES;
 	struct endpoint *endpoint = kalloc(sizeof(*endpoint));
 	if (!endpoint)
 		return -ENOBUFS;

@@ -6,8 +6,6 @@
 #include "platform/base/events.h"
 #include "platform/base/hash.h"
 
-#define REASSEMBLY_BYTES_MAX (4 * MIB)
-#define REASSEMBLY_TIME (30 * SECOND)
 /* Enough for the largest packet at the least path MTU. */
 #define PARTS_MAX 128
 
@@ -37,6 +35,11 @@ struct puzzle {
 static struct list puzzles; /* oldest first */
 static struct hash_table puzzles_by_key;
 static size_t held_bytes;
+
+size_t reassembly_count(void)
+{
+	return puzzles_by_key.count;
+}
 
 size_t reassembly_bytes(void)
 {

@@ -1,6 +1,7 @@
 /* The addresses and the path of an IP socket. */
 #include "net/inet/groups.h"
 #include "net/inet/ports.h"
+#include "net/inet/sysctl.h"
 #include "platform/base/caller.h"
 #include "platform/base/text.h"
 
@@ -88,7 +89,7 @@ int ip_parse_local(const struct ip_socket *ip, const struct socket_address *addr
 	if (err < 0)
 		return err;
 	bool has_ports = ip->socket.protocol != IPPROTO_ICMP && ip->socket.protocol != IPPROTO_ICMPV6;
-	bool privileged = has_ports && out->port && out->port < UNPRIVILEGED_PORT_FIRST;
+	bool privileged = has_ports && out->port && out->port < ip_settings.unprivileged_port_start;
 	return privileged && !cred_capable(current->cred, CAP_NET_BIND_SERVICE) ? -EACCES : 0;
 }
 

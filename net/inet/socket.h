@@ -4,9 +4,6 @@
 #include "net/datagram.h"
 #include "net/inet/packet.h"
 
-/* As net.ipv4.ip_unprivileged_port_start. */
-#define UNPRIVILEGED_PORT_FIRST 1024
-
 /* Whole numbers, as the guest set them. */
 struct ip_options {
 	int32_t ttl, hops; /* IPv4's and IPv6's; -1 for the default */
@@ -15,7 +12,7 @@ struct ip_options {
 	int32_t mtu_discover, mtu_discover6, dont_fragment6;
 	int32_t v6_only, free_bind, bind_no_port;
 	int32_t queue_errors, queue_errors6;
-	int32_t want_info, want_ttl, want_tos, want_destination;
+	int32_t want_info, want_ttl, want_tos, want_destination, want_options, want_raw_options;
 	int32_t want_info6, want_hops, want_class, want_destination6;
 	int32_t multicast_all, multicast_all6;
 	uint32_t multicast_interface, multicast_interface6;

@@ -15,6 +15,9 @@ static inline void boot_check(int64_t result, const char *action)
 /* Reads the boot message, which then lasts as long as the process. */
 void boot_receive(struct boot_message *message);
 
+/* After events_init(). */
+void boot_network(const struct boot_settings *settings);
+
 /* Opens the host trees, and shuts the process in with them. Returns a descriptor for each node,
  * or -1 where the node is no tree. */
 int *confine_to_trees(const struct boot_message *message);

@@ -7,7 +7,6 @@
 #include "fs/filesystems.h"
 #include "fs/host/descriptors.h"
 #include "fs/hoststream.h"
-#include "net/inet/interface.h"
 #include "platform/base/alloc.h"
 #include "platform/base/events.h"
 #include "platform/base/host.h"
@@ -214,7 +213,7 @@ int main(void)
 	charge_set_limit(message.settings.memory_limit);
 	boot_check(memfile_init(), "create the memory file (under ulimit -v or -f, lower --memory)");
 	boot_check(events_init(), "create the event loop");
-	boot_check(loopback_init(), "bring up loopback");
+	boot_network(&message.settings);
 	tasks_init();
 	boot_caller.cred = new_cred(0, 0, CAPS_ALL);
 	current = &boot_caller;

@@ -36,7 +36,8 @@ struct boot_settings {
 	bool in_mount_namespace, in_user_namespace;
 	bool create_workdir; /* otherwise a missing one means "/" */
 	bool strace, debug;
-	bool host_network;
+	bool host_network, captures;
+	struct network_plan network;
 	bool wants_tallies;
 };
 

@@ -2,7 +2,7 @@
  * on its control socket. The sentry trusts the cli. The cli trusts nothing that it receives. */
 #pragma once
 
-#include "platform/base/base.h"
+#include "net/link/plan.h"
 
 #define STREAM_COUNT 3
 #define EXIT_KORDON_FAILED 125
@@ -12,7 +12,9 @@ enum {
 	BOOT_FD_LOG = 2,
 	BOOT_FD_CONTROL,
 	BOOT_FD_MESSAGE, /* a file that holds the boot message */
-	BOOT_FD_CONSOLE,
+	BOOT_FD_CAPTURE,
+	BOOT_FD_LINKS, /* the first of LINKS_MAX */
+	BOOT_FD_CONSOLE = BOOT_FD_LINKS + LINKS_MAX,
 	BOOT_FD_WARDEN,
 	BOOT_FD_STREAMS, /* the first of three */
 	BOOT_FD_COUNT = BOOT_FD_STREAMS + STREAM_COUNT,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fs/mount.h"
+#include "net/inet/report.h"
 #include "net/proc.h"
 #include "sentry/guest.h"
 #include "sentry/ns/ns.h"
@@ -146,8 +147,8 @@ static int show_children(const struct pseudo_subject *subject, struct text *out)
 static const struct pseudo_entry task_entries[] = {
 	{ "fd", S_IFDIR | 0500, .series = &proc_fd_links },
 	PSEUDO_FOLDER("fdinfo", .guarded = true, .series = &proc_fd_infos),
-	PSEUDO_FOLDER("net", .children = proc_net),
 	{ "ns", S_IFDIR | 0511, .children = proc_namespaces },
+	PSEUDO_FOLDER("net", .children = proc_net, .more_children = proc_net_inet),
 	PSEUDO_LINK("exe", .guarded = true, .show = show_exe, .jump = jump_exe),
 	PSEUDO_LINK("cwd", .guarded = true, .show = show_cwd, .jump = jump_cwd),
 	PSEUDO_LINK("root", .guarded = true, .show = show_root, .jump = jump_root),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fs/mount.h"
+#include "net/inet/report.h"
 #include "sentry/proc/proc.h"
 #include "sentry/pseudofs.h"
 
@@ -97,7 +98,7 @@ static const struct pseudo_entry mm_entries[] = {
 static const struct pseudo_entry entries[] = {
 	PSEUDO_FOLDER("block"),
 	PSEUDO_FOLDER("bus"),
-	PSEUDO_FOLDER("class"),
+	PSEUDO_FOLDER("class", .children = ONLY(PSEUDO_FOLDER("net", .children = sys_class_net))),
 	PSEUDO_FOLDER("devices", .children = ONLY(PSEUDO_FOLDER("system", .children = system_entries))),
 	PSEUDO_FOLDER("fs", .children = ONLY(PSEUDO_FOLDER("cgroup"))),
 	PSEUDO_FOLDER("kernel", .children = ONLY(PSEUDO_FOLDER("mm", .children = mm_entries))),

@@ -1,0 +1,14 @@
+/* Starts the network stack with what the cli has opened for it. */
+#include "net/link/pcap.h"
+#include "sentry/boot/boot.h"
+
+void boot_network(const struct boot_settings *settings)
+{
+	int sockets[LINKS_MAX];
+	for (int i = 0; i < LINKS_MAX; i++)
+		sockets[i] = BOOT_FD_LINKS + i;
+	if (settings->captures)
+		boot_check(pcap_start(BOOT_FD_CAPTURE, settings->disk_limit), "write to the --pcap file");
+	boot_check(loopback_init(), "bring up loopback");
+	boot_check(network_attach(&settings->network, sockets), "set up the network");
+}
