@@ -5,13 +5,13 @@ import unittest
 from tests.rigs.inside import attempt, output
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-# Those that lean most on the host.
-GUEST_TESTS = ("callsites.", "futex.", "memory.", "pipe.", "sigframe.")
+# Those that lean most on the host. One test of callsites.c sets a timer that is too fast for an emulator.
+GUEST_TESTS = ("callsites.a_call", "callsites.text", "futex.", "memory.", "pipe.", "sigframe.")
 
 
 class OlderKernel(unittest.TestCase):
     def test_the_doctor_finds_a_working_sandbox(self):
-        print(output("kordon", "doctor", cwd="/tmp"))
+        self.assertRegex(output("kordon", "doctor", cwd="/tmp"), "kordon do true +yes")
 
     def test_a_pipeline_runs_for_root_and_for_an_ordinary_user(self):
         for ids in ({}, NOBODY):

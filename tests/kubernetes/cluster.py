@@ -37,7 +37,7 @@ KUBELET = {
     "authorization": {"mode": "AlwaysAllow"},
     "cgroupDriver": "cgroupfs", "failSwapOn": False, "localStorageCapacityIsolation": False,
     "evictionHard": {"memory.available": "1Mi"},
-    # These let it run without CAP_SYS_RESOURCE and /dev/kmsg.
+    # These let it run without CAP_SYS_RESOURCE.
     "oomScoreAdj": 0, "maxOpenFiles": 1024, "featureGates": {"KubeletInUserNamespace": True},
 }
 

@@ -47,6 +47,7 @@ make_devices() {
 	mount -t devpts -o X-mount.mkdir,newinstance,ptmxmode=666 devpts "$root/dev/pts"
 	mount -t tmpfs -o X-mount.mkdir shm "$root/dev/shm"
 	ln -s pts/ptmx /proc/self/fd "$root/dev"
+	ln -s null "$root/dev/kmsg" # the kubelet must be able to open it
 }
 
 # Of the sysctls, only net/ belongs to these namespaces. The kubelet insists on three others, and gets stand-ins.

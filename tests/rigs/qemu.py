@@ -18,6 +18,8 @@ from .packages import unpacked
 
 PACKAGES = ("linux-image-amd64", "busybox-static", "catatonit", "runc")
 MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+# QEMU 7.2 reads the stack of the stub's `iretq` as if from ring 0, which SMAP forbids.
+CPU = "max,-mpx,-smap"
 TIME_LIMIT = "30m"
 PATIENCE = 600  # seconds; emulation is slow
 
@@ -57,7 +59,7 @@ def boot(command: list[str]) -> str:
     shares = [word for tag, path in (("usr", "/usr"), ("src", TOP)) for word in (
         "-virtfs", f"local,path={path},mount_tag={tag},security_model=none,readonly=on")]
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-            ["timeout", "--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,-mpx",
+            ["timeout", "--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU,
              "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot", *shares,
              "-kernel", next(packages.glob("boot/vmlinuz-*")), "-append", "console=ttyS0 quiet panic=-1",
              "-initrd", make_initramfs(packages, command, Path(folder))],

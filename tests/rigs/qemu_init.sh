@@ -3,6 +3,9 @@
 # Process 1 of the machine that qemu.py boots. It runs /command and turns the machine off.
 set -eu
 [ $$ -eq 1 ] || exit 1
+/tools/busybox mkdir /applets
+/tools/busybox --install -s /applets
+PATH=/applets
 
 # pivot_root, which runtimes use, cannot leave the initial root.
 if [ -d /modules ]; then
@@ -36,4 +39,4 @@ cd /src
 echo "Linux $(uname -r)"
 export PATH=/opt/rig/bin:/usr/bin:/bin HOME=/root KORDON_RIG=1 PYTHONPATH=/src PYTHONDONTWRITEBYTECODE=1
 catatonit -- /bin/sh /command || true
-poweroff -f
+/applets/poweroff -f
