@@ -57,6 +57,7 @@ include sentry/namespaces.mk
 include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk
+include cli/oci/oci.mk
 include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.

@@ -88,10 +88,25 @@ static uint32_t task_limit(const char *text)
 	return (uint32_t)count;
 }
 
-static uint32_t usable_cpus(void)
+uint64_t budget_all_memory(void)
+{
+	return page_down(min(host_memory(), MOST_MEMORY));
+}
+
+uint32_t budget_usable_cpus(void)
 {
 	cpu_set_t set;
 	return (uint32_t)(sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : get_nprocs());
+}
+
+void budget_default_rlimits(struct limit limits[RLIM_NLIMITS])
+{
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		limits[resource] = (struct limit){ RLIM_INFINITY, RLIM_INFINITY };
+	for (size_t i = 0; i < ARRAY_SIZE(resource_limits); i++)
+		limits[resource_limits[i].resource] = resource_limits[i].limit;
+	limits[RLIMIT_STACK] = callers_limit(RLIMIT_STACK, RLIM_INFINITY);
+	limits[RLIMIT_NOFILE] = callers_limit(RLIMIT_NOFILE, MOST_OPEN_FILES);
 }
 
 void budget_apply(const struct budget_request *request, struct boot_settings *settings)
@@ -100,11 +115,6 @@ void budget_apply(const struct budget_request *request, struct boot_settings *se
 	/* Changed files are held in memory, so they must leave room for the programs. */
 	settings->disk_limit = request->disk ? size_of("--disk", request->disk) : settings->memory_limit / 2;
 	settings->max_tasks = task_limit(request->pids);
-	settings->cpus = usable_cpus();
-	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
-		settings->limits[resource] = (struct limit){ RLIM_INFINITY, RLIM_INFINITY };
-	for (size_t i = 0; i < ARRAY_SIZE(resource_limits); i++)
-		settings->limits[resource_limits[i].resource] = resource_limits[i].limit;
-	settings->limits[RLIMIT_STACK] = callers_limit(RLIMIT_STACK, RLIM_INFINITY);
-	settings->limits[RLIMIT_NOFILE] = callers_limit(RLIMIT_NOFILE, MOST_OPEN_FILES);
+	settings->cpus = budget_usable_cpus();
+	budget_default_rlimits(settings->limits);
 }

@@ -15,6 +15,7 @@ libcli_a_SOURCES = \
 	cli/logger.c \
 	cli/network.c \
 	cli/paths.c \
+	cli/reports.c \
 	cli/rtnetlink.c \
 	cli/supervise.c \
 	cli/takeover.c \
@@ -34,10 +35,13 @@ libsentry_a_SOURCES += \
 	platform/base/hostchange.c \
 	sentry/boot/channel.c \
 	sentry/boot/confine.c \
+	sentry/boot/control.c \
+	sentry/boot/job.c \
 	sentry/boot/network.c \
 	sentry/boot/landlock.c \
 	sentry/boot/layout.c \
-	sentry/boot/message.c
+	sentry/boot/message.c \
+	sentry/boot/wire.c
 
 check_PROGRAMS += rogue-sentry without
 rogue_sentry_SOURCES = tests/walls/rogue_sentry.c

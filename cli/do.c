@@ -11,6 +11,7 @@
 #include "cli/logger.h"
 #include "cli/network.h"
 #include "cli/paths.h"
+#include "cli/reports.h"
 #include "cli/supervise.h"
 #include "cli/view.h"
 
@@ -18,10 +19,16 @@ enum {
 	EXIT_TIMEOUT = 124,
 	EXIT_NOT_EXECUTABLE = 126,
 	EXIT_NOT_FOUND = 127,
-	EXIT_SIGNAL_BASE = 128,
 };
 
 #define ROOTFS_HOSTNAME "kordon"
+
+#define CAP(name) ((uint64_t)1 << CAP_##name)
+/* The set that Docker gives a container. */
+#define GUEST_CAPS                                                                                              \
+	(CAP(CHOWN) | CAP(DAC_OVERRIDE) | CAP(FSETID) | CAP(FOWNER) | CAP(MKNOD) | CAP(NET_RAW) | CAP(SETGID) | \
+	 CAP(SETUID) | CAP(SETFCAP) | CAP(SETPCAP) | CAP(NET_BIND_SERVICE) | CAP(SYS_CHROOT) | CAP(KILL) |      \
+	 CAP(AUDIT_WRITE))
 
 static struct {
 	const char *rootfs, *workdir, *user, *timeout;
@@ -95,6 +102,9 @@ static void plan_user(struct boot_message *message)
 	view->guest = spec ? user_find(view->rootfs ?: "/", spec) : view->caller;
 	message->settings.uid = view->guest.uid;
 	message->settings.gid = view->guest.gid;
+	uint64_t held = view->guest.uid == 0 ? GUEST_CAPS : 0;
+	message->settings.capabilities =
+		(struct capability_sets){ .effective = held, .permitted = held, .bounding = GUEST_CAPS };
 	message->groups = view->guest.groups;
 	message->group_count = view->guest.group_count;
 	message->settings.umask = umask(0);
@@ -114,7 +124,7 @@ static void plan(char **command, struct boot_message *message)
 {
 	for (; *command; command++)
 		strings_add(&message->argv, *command);
-	message->settings.host_network = strcmp(globals.network, "host") == 0;
+	message->settings.host_network = is_listed(globals.network, "host");
 	message->settings.debug = globals.debug;
 	message->settings.wants_tallies = isatty(STDERR_FILENO);
 	message->settings.strace = globals.strace != NULL;
@@ -181,8 +191,7 @@ static int conclude(const struct outcome *outcome, const struct boot_message *me
 	case ENDED_ITSELF:
 		if (message->settings.wants_tallies)
 			say_closing_line(report);
-		return WIFEXITED(report->value) ? WEXITSTATUS(report->value)
-						: EXIT_SIGNAL_BASE + WTERMSIG(report->value);
+		return exit_code_of(report->value);
 	case ENDED_UNLOADED:
 		return explain_load_error(message->argv.items[0], report->value);
 	case ENDED_BY_TIMEOUT:

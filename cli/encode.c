@@ -28,6 +28,7 @@ static void put_body(FILE *file, const struct boot_message *message)
 	put_strings(file, &message->argv);
 	put_strings(file, &message->envp);
 	put_strings(file, &message->rules);
+	put_strings(file, &message->sysctls);
 	put_count(file, message->group_count);
 	for (uint32_t i = 0; i < message->group_count; i++)
 		put_count(file, message->groups[i]);
@@ -38,6 +39,9 @@ static void put_body(FILE *file, const struct boot_message *message)
 		put_string(file, node->path);
 		put_string(file, node->source);
 	}
+	put_count(file, message->filter_length);
+	if (message->filter_length)
+		fwrite(message->filter, sizeof(*message->filter), message->filter_length, file);
 }
 
 bool boot_message_write(const struct boot_message *message, FILE *file)

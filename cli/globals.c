@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct globals globals = { .platform = "auto", .network = "none", .log_format = "text" };
+struct globals globals = { .platform = "auto", .log_format = "text", .overlay = "none", .rootless = "auto" };
+
+static const char *cgroup_manager = "cgroupfs";
 
 const struct flag global_flags[] = {
 	{ "platform", 0, FLAG_VALUE, "NAME", "how calls are caught: auto or trap", .value = &globals.platform },
@@ -16,12 +18,17 @@ const struct flag global_flags[] = {
 	{ "log-format", 0, FLAG_VALUE, "FORMAT", "text or json", .value = &globals.log_format },
 	{ "help", 'h', FLAG_SWITCH, NULL, "print this help", .on = &globals.help },
 	{ "version", 0, FLAG_SWITCH, NULL, "print the version", .on = &globals.version },
-	{ .name = "root" },
-	{ .name = "overlay" },
-	{ .name = "overlay2" },
-	{ .name = "systemd-cgroup" },
-	{ .name = "ignore-cgroups" },
-	{ .name = "rootless" },
+	{ "root", 0, FLAG_VALUE, "DIR", "where containers' state is kept", .value = &globals.root },
+	{ "overlay", 0, FLAG_VALUE, "MOUNTS", "which of a container's are copy-on-write: none, root or all",
+	  .value = &globals.overlay },
+	{ "overlay2", 0, FLAG_VALUE, "MOUNTS:MEDIUM", "the same, as runsc spells it", .value = &globals.overlay },
+	{ "systemd-cgroup", 0, FLAG_SWITCH, NULL, "have systemd make containers' cgroups",
+	  .on = &globals.systemd_cgroup },
+	{ "ignore-cgroups", 0, FLAG_SWITCH, NULL, "make no cgroups", .on = &globals.ignore_cgroups },
+	{ "cgroup-manager", 0, FLAG_VALUE, "NAME", "the same two, as Podman says: systemd or disabled",
+	  .value = &cgroup_manager },
+	{ "rootless", 0, FLAG_OPTIONAL, "BOOL", "go without cgroups that are out of reach",
+	  .value = &globals.rootless },
 	{ 0 },
 };
 
@@ -56,7 +63,15 @@ char **command_flags(char **arguments, const char *command, const struct flag *f
 		exit(EXIT_SUCCESS);
 	}
 	check_choice("platform", globals.platform, " auto trap systrap ", " kvm ", "auto or trap");
-	check_choice("network", globals.network, " none sandbox host ", "", "none, sandbox or host");
+	check_choice("network", globals.network ?: "none", " none sandbox host ", "", "none, sandbox or host");
+	globals.overlay = format_string("%.*s", (int)strcspn(globals.overlay, ":"), globals.overlay);
+	check_choice("overlay", globals.overlay, " none root all ", "", "none, root or all");
+	globals.rootless = globals.rootless[0] ? globals.rootless : "true";
+	check_choice("rootless", globals.rootless, " auto true false ", "", "true, false or auto");
+	check_choice("cgroup-manager", cgroup_manager, " cgroupfs systemd disabled ", "",
+		     "cgroupfs, systemd or disabled");
+	globals.systemd_cgroup |= is_listed(cgroup_manager, "systemd");
+	globals.ignore_cgroups |= is_listed(cgroup_manager, "disabled");
 	check_choice("log-format", globals.log_format, " text json ", "", "text or json");
 	return arguments;
 }

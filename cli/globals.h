@@ -4,8 +4,10 @@
 #include "cli/flags.h"
 
 struct globals {
-	const char *platform, *network, *pcap, *log, *log_format;
+	const char *platform, *pcap, *log, *log_format, *overlay, *rootless;
+	const char *network, *root; /* NULL for the default */
 	const char *strace; /* NULL when off, "" for all calls */
+	bool systemd_cgroup, ignore_cgroups;
 	bool debug, help, version;
 };
 

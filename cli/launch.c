@@ -29,7 +29,7 @@ struct setback {
 struct launch {
 	struct boot_message *message;
 	int program, cli_pidfd;
-	int fds[BOOT_FD_COUNT];
+	struct descriptors fds;
 	struct setback setback;
 };
 
@@ -66,7 +66,7 @@ static struct setback become_sentry(const struct launch *launch)
 
 	int program = launch->program;
 	err = walls_drop_privileges(in_namespace && boot_shares_a_tree(message))
-		      ?: walls_tie_to_cli(launch->cli_pidfd) ?: walls_arrange_descriptors(launch->fds, &program);
+		      ?: walls_tie_to_cli(launch->cli_pidfd) ?: walls_arrange_descriptors(launch->fds.of, &program);
 	if (err < 0)
 		return (struct setback){ -err, "confine", "the sentry" };
 
@@ -105,8 +105,8 @@ static int attempt(struct launch *launch, enum isolation isolation)
 	launch->message->settings.in_mount_namespace = isolation != NO_NAMESPACES;
 	launch->message->settings.in_user_namespace = isolation == USER_NAMESPACES;
 	FILE *file = message_file(launch->message);
-	launch->fds[BOOT_FD_MESSAGE] = fileno(file);
-	network_pass_descriptors(&launch->message->settings, launch->fds);
+	launch->fds.of[BOOT_FD_MESSAGE] = fileno(file);
+	network_pass_descriptors(&launch->message->settings, launch->fds.of);
 	launch->setback = (struct setback){ 0 };
 
 	static _Alignas(max_align_t) char stack[CHILD_STACK_BYTES];
@@ -139,35 +139,76 @@ static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 
 	launch->message->settings.has_warden = boot_shares_a_tree(launch->message);
 	if (launch->message->settings.has_warden)
-		launch->fds[BOOT_FD_WARDEN] = warden_start(launch->message, launch->cli_pidfd, &sandbox->warden_pid);
+		launch->fds.of[BOOT_FD_WARDEN] = warden_start(launch->message, launch->cli_pidfd, &sandbox->warden_pid);
 	sandbox->pid = attempt(launch, NO_NAMESPACES);
 	if (sandbox->pid < 0)
 		die("cannot start the sentry: %s", strerror(-sandbox->pid));
 }
 
+void describe_streams(struct boot_settings *settings, int count, bool relayed)
+{
+	for (int fd = 0; fd < count; fd++) {
+		struct stat status;
+		int flags = fcntl(fd, F_GETFL);
+		if (flags < 0 || flags & O_PATH)
+			continue;
+		/* Names could be looked up from it, outside every mount. */
+		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+			die("a standard stream is a folder; redirect it from a file, or mount the folder with -v");
+		settings->streams[fd].kind = relayed && fd < STREAM_COUNT && isatty(fd) ? STREAM_CONSOLE : STREAM_HOST;
+		settings->streams[fd].flags = (uint32_t)flags;
+	}
+}
+
+/* `*control` is our end of a new control socket. */
+static struct descriptors job_descriptors(const struct boot_settings *settings, int console, int *control)
+{
+	int ends[2];
+	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends), "create a socket");
+	*control = ends[0];
+	struct descriptors fds = descriptors_none();
+	fds.of[BOOT_FD_CONTROL] = ends[1];
+	fds.of[BOOT_FD_CONSOLE] = console;
+	for (int i = 0; i < STREAM_LIMIT; i++)
+		if (settings->streams[i].kind == STREAM_HOST)
+			fds.of[BOOT_FD_STREAMS + i] = i;
+	return fds;
+}
+
+int sandbox_spawn(int via, const struct boot_message *message, int console)
+{
+	int control;
+	struct descriptors fds = job_descriptors(&message->settings, console, &control);
+	FILE *file = message_file(message);
+	fds.of[BOOT_FD_MESSAGE] = fileno(file);
+	int err = command_send(via, (struct control_command){ .kind = COMMAND_SPAWN }, &fds);
+	if (err < 0)
+		die("cannot reach the sandbox: %s", strerror(-err));
+	fclose(file);
+	close(fds.of[BOOT_FD_CONTROL]);
+	return control;
+}
+
 struct sandbox sandbox_launch(int program, struct boot_message *message, int console)
 {
-	int control[2], log[2];
-	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, control), "create a socket");
+	int log[2];
 	must(pipe2(log, O_CLOEXEC), "create a pipe");
 	must(fcntl(log[0], F_SETFL, O_NONBLOCK), "set up a pipe");
 	signal(SIGCHLD, SIG_DFL);
 
 	AUTO_CLOSE int cli_pidfd = must(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd, which needs Linux 5.15");
-	struct launch launch = { message, program, cli_pidfd, .fds = { log[1], log[1], log[1] } };
-	launch.fds[BOOT_FD_CONTROL] = control[1];
-	launch.fds[BOOT_FD_CONSOLE] = console;
-	launch.fds[BOOT_FD_WARDEN] = -1;
-	for (int i = 0; i < STREAM_COUNT; i++)
-		launch.fds[BOOT_FD_STREAMS + i] = message->settings.streams[i].kind == STREAM_HOST ? i : -1;
+	struct sandbox sandbox = { .log = log[0] };
+	struct launch launch = { message, program, cli_pidfd,
+				 .fds = job_descriptors(&message->settings, console, &sandbox.control) };
+	for (int fd = 0; fd <= BOOT_FD_LOG; fd++)
+		launch.fds.of[fd] = log[1];
 	message->settings.host_uid = geteuid();
 	message->settings.host_gid = getegid();
 
-	struct sandbox sandbox = { .control = control[0], .log = log[0] };
 	start_sentry(&launch, &sandbox);
-	close(control[1]);
+	close(launch.fds.of[BOOT_FD_CONTROL]);
 	close(log[1]);
-	host_close(launch.fds[BOOT_FD_WARDEN]);
+	host_close(launch.fds.of[BOOT_FD_WARDEN]);
 	return sandbox;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/walls.h"
+#include "sentry/boot/wire.h"
 
 struct sandbox {
 	int pid; /* the sentry's, and the id of a process group that holds all its stubs */
@@ -12,9 +13,16 @@ struct sandbox {
 /* Opens a program that is beside this one or in ../libexec/kordon. */
 int open_helper(const char *name);
 
+/* Notes what the first `count` descriptors are. With `relayed`, a standard stream on a terminal is the console. */
+void describe_streams(struct boot_settings *settings, int count, bool relayed);
+
 /* Runs `program` with the message, whose settings about walls it fills in. The sentry gets the standard
  * streams that the message marks STREAM_HOST, and `console` unless that is -1. Dies on failure. */
 struct sandbox sandbox_launch(int program, struct boot_message *message, int console);
+
+/* Has a running sentry start another job, and passes descriptors likewise. `via` leads to that sentry.
+ * Returns the job's control socket. */
+int sandbox_spawn(int via, const struct boot_message *message, int console);
 
 /* Sends a host signal to the sentry and all its stubs. Safe in a signal handler. */
 void sandbox_signal(const struct sandbox *sandbox, int signo);

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/globals.h"
+#include "cli/oci/commands.h"
 #include "cli/syscalls.h"
 
 static const struct command {
@@ -13,14 +14,28 @@ static const struct command {
 	{ "do", "run a command in a new sandbox", do_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
+	{ "create", "set up a container from an OCI bundle", create_command },
+	{ "start", "let its command run", start_command },
+	{ "run", "create, start, wait for and delete a container", run_command },
+	{ "exec", "run another process in a container", exec_command },
+	{ "kill", "signal a container", kill_command },
+	{ "delete", "remove a container", delete_command },
+	{ "state", "print a container's state", state_command },
+	{ "list", "list the containers", list_command },
+	{ "ps", "list a container's host processes", ps_command },
+	{ "pause", "stop all of a container's processes", pause_command },
+	{ "resume", "let them go on", resume_command },
+	{ "wait", "wait for a container to stop", wait_command },
+	{ "events", "print what a container uses", events_command },
+	{ "update", "change a container's limits", update_command },
+	{ "features", "print what a bundle may ask for", features_command },
+	{ "spec", "write a config.json to start from", spec_command },
 	{ "install", "add Kordon to Docker's runtimes", install_command },
 	{ "uninstall", "take it out again", uninstall_command },
 };
 
 static const char *const planned_commands[] = {
-	"create", "start",  "run",  "exec",   "kill",	"delete",   "state", "list",	   "ps",
-	"pause",  "resume", "wait", "events", "update", "features", "spec",  "checkpoint", "restore",
-	"diff",	  "apply",  "cp",   "fork",   "audit",	"serve",    "mcp",   "debug",
+	"checkpoint", "restore", "diff", "apply", "cp", "fork", "audit", "serve", "mcp", "debug",
 };
 
 static char *usage(void)

@@ -31,7 +31,7 @@ void network_prepare(struct boot_settings *settings)
 	settings->captures = globals.pcap != NULL;
 	if (settings->captures)
 		capture = open_capture(globals.pcap);
-	if (strcmp(globals.network, "sandbox") == 0) {
+	if (is_listed(globals.network, "sandbox")) {
 		takeover = network_take(NULL);
 		settings->network = takeover->plan;
 	}

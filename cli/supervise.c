@@ -9,12 +9,11 @@
 #include <unistd.h>
 
 #include "cli/logger.h"
+#include "cli/reports.h"
 #include "cli/terminal.h"
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
-
-#define HIGHEST_ERRNO 4095
-#define HIGHEST_WAIT_STATUS 0xffff
+#include "sentry/boot/wire.h"
 
 /* The last three concern the terminal, and the others are passed on. */
 static const int caught_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH };
@@ -22,21 +21,6 @@ static const int caught_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
 static struct sandbox sandbox;
 static volatile sig_atomic_t timed_out;
 static bool command_is_stopped;
-
-static void describe_streams(struct boot_settings *settings)
-{
-	for (int fd = 0; fd < STREAM_COUNT; fd++) {
-		struct stat status;
-		int flags = fcntl(fd, F_GETFL);
-		if (flags < 0 || flags & O_PATH)
-			continue;
-		/* Names could be looked up from it, outside every mount. */
-		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
-			die("a standard stream is a folder; redirect it from a file, or mount the folder with -v");
-		settings->streams[fd].kind = isatty(fd) ? STREAM_CONSOLE : STREAM_HOST;
-		settings->streams[fd].flags = (uint32_t)flags;
-	}
-}
 
 /* So that the other end of a pipe sees it when the guest closes its own. */
 static void let_go_of_streams(const struct boot_settings *settings)
@@ -78,13 +62,12 @@ static void start_timeout(nanos timeout)
 
 static void send_command(const struct control_command *command)
 {
-	send(sandbox.control, command, sizeof(*command), MSG_NOSIGNAL);
+	command_send(sandbox.control, *command, NULL);
 }
 
 static void send_size(void)
 {
-	struct tty_size size = terminal_size();
-	send_command(&(struct control_command){ COMMAND_RESIZE, 0, size.rows, size.columns, size.width, size.height });
+	command_send(sandbox.control, resize_command(terminal_size()), NULL);
 }
 
 /* Stops the whole sandbox, and this process with it, until the caller's shell continues the job.
@@ -123,23 +106,6 @@ static void take_signal(const struct signalfd_siginfo *info)
 	}
 }
 
-static bool is_terminated(const char *text, size_t size)
-{
-	return memchr(text, '\0', size) != NULL;
-}
-
-static bool report_is_valid(const struct control_report *report)
-{
-	if (!is_terminated(report->text, REPORT_TEXT_SIZE) || !is_terminated(report->changed.first, REPORT_PATH_SIZE) ||
-	    !is_terminated(report->hidden.first, REPORT_PATH_SIZE) || report->value < 0)
-		return false;
-	if (report->kind == REPORT_STARTED)
-		return report->value <= HIGHEST_ERRNO;
-	if (report->kind == REPORT_ENDED)
-		return report->value <= HIGHEST_WAIT_STATUS && (WIFEXITED(report->value) || WIFSIGNALED(report->value));
-	return report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED;
-}
-
 /* In raw mode the suspend key stops only the command, and the rest of the caller's job has to follow.
  * It does so only after that key: a guest that could stop the cli at will could put off its deadline. */
 static void follow_stop(void)
@@ -155,14 +121,8 @@ static void follow_stop(void)
 static bool take_report(struct outcome *outcome)
 {
 	struct control_report *report = &outcome->report;
-	ssize_t length = recv(sandbox.control, report, sizeof(*report), MSG_TRUNC);
-	/* A reset means that the sentry left commands unread. Its reports are still there. */
-	if (length < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET))
+	if (!report_receive(sandbox.control, report))
 		return false;
-	if (length <= 0)
-		*report = (struct control_report){ 0 };
-	else if (length != sizeof(*report) || !report_is_valid(report))
-		*report = (struct control_report){ REPORT_FAILED, .text = "the sentry sent a damaged report" };
 	if (report->kind == REPORT_STOPPED) {
 		command_is_stopped = true;
 		return false;
@@ -227,7 +187,7 @@ static void log_walls(const struct boot_settings *settings)
 
 struct outcome supervise(int program, struct boot_message *message, nanos timeout)
 {
-	describe_streams(&message->settings);
+	describe_streams(&message->settings, STREAM_COUNT, true);
 	int signals = catch_signals();
 	int console = terminal_open(&message->settings);
 	sandbox = sandbox_launch(program, message, console);

@@ -22,7 +22,7 @@ static bool is_database(int fd)
 	       (uint64_t)status.st_size <= LARGEST_DATABASE;
 }
 
-static int open_in_root(int root, const char *name, uint64_t flags)
+int open_in_root(int root, const char *name, uint64_t flags)
 {
 	struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	return (int)host_call(openat2, root, name, &how, sizeof(how));
@@ -89,6 +89,19 @@ static int compare_ids(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
+void sort_ids(uint32_t *ids, uint32_t count)
+{
+	if (count > 0)
+		qsort(ids, count, sizeof(*ids), compare_ids);
+}
+
+const char *user_home(const char *root, uint32_t uid)
+{
+	struct user user = { .uid = uid };
+	read_account(root, NULL, &user);
+	return user.home;
+}
+
 struct user user_find(const char *root, const char *spec)
 {
 	char *group = format_string("%s", spec);
@@ -110,7 +123,7 @@ struct user user_find(const char *root, const char *spec)
 	else if (user.name)
 		add_memberships(root, &user);
 	APPEND(user.groups, user.group_count) = user.gid;
-	qsort(user.groups, user.group_count, sizeof(*user.groups), compare_ids);
+	sort_ids(user.groups, user.group_count);
 	return user;
 }
 
@@ -128,6 +141,6 @@ struct user user_of_caller(void)
 	int count = must(getgroups(0, NULL), "list your groups");
 	user.groups = resize_array(NULL, (size_t)count + 1, sizeof(*user.groups));
 	user.group_count = (uint32_t)must(getgroups(count, user.groups), "list your groups");
-	qsort(user.groups, user.group_count, sizeof(*user.groups), compare_ids);
+	sort_ids(user.groups, user.group_count);
 	return user;
 }

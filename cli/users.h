@@ -16,3 +16,9 @@ struct user user_of_caller(void);
 
 /* `spec` is USER[:GROUP], by name or number, as in Docker. `root` is a host folder. */
 struct user user_find(const char *root, const char *spec);
+/* NULL if the root's passwd file gives none. */
+const char *user_home(const char *root, uint32_t uid);
+
+void sort_ids(uint32_t *ids, uint32_t count);
+/* As openat(), with `root` as the root of every symlink. Returns a descriptor or -errno. */
+int open_in_root(int root, const char *name, uint64_t flags);

@@ -82,12 +82,22 @@ void say(const char *format, ...)
 	va_end(arguments);
 }
 
+static void (*death_handler)(const char *message);
+
+void die_through(void (*handler)(const char *message))
+{
+	death_handler = handler;
+}
+
 void die(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	say_list(format, arguments);
+	char *message = format_list(format, arguments);
 	va_end(arguments);
+	if (death_handler)
+		TAKE(death_handler)(message);
+	say("%s", message);
 	exit(EXIT_KORDON_FAILED);
 }
 
@@ -111,6 +121,22 @@ void strings_add(struct strings *list, const char *string)
 	list->items = resize_array(list->items, (size_t)list->count + 2, sizeof(*list->items));
 	list->items[list->count++] = string;
 	list->items[list->count] = NULL;
+}
+
+struct strings strings_of(const char *const *items, size_t count)
+{
+	struct strings list = { 0 };
+	for (size_t i = 0; i < count; i++)
+		strings_add(&list, items[i]);
+	return list;
+}
+
+bool is_listed(const char *word, const char *words)
+{
+	for (size_t length; word && (length = strcspn(words, " ")) > 0; words += length + (words[length] != '\0'))
+		if (strlen(word) == length && strncmp(word, words, length) == 0)
+			return true;
+	return false;
 }
 
 bool starts_with(const char *string, const char *prefix)

@@ -8,6 +8,8 @@
 PRINTF(1, 2) void say(const char *format, ...);
 /* The same, and exits with the status for Kordon's own failure. */
 _Noreturn PRINTF(1, 2) void die(const char *format, ...);
+/* From now on die() first gives its message to `handler`, which may exit. NULL for none. */
+void die_through(void (*handler)(const char *message));
 /* Dies with "cannot ACTION: CAUSE" if `result`, from libc, is -1. Otherwise returns it. */
 int must(long result, const char *action);
 
@@ -25,6 +27,9 @@ PRINTF(1, 2) char *format_string(const char *format, ...);
 	}))
 
 void strings_add(struct strings *list, const char *string);
+struct strings strings_of(const char *const *items, size_t count);
+/* Whether it is one of `words`, which spaces part. NULL is none. */
+bool is_listed(const char *word, const char *words);
 bool starts_with(const char *string, const char *prefix);
 
 /* False if an error cut it short. */

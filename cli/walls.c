@@ -55,33 +55,47 @@ static int map_ids(const struct boot_settings *settings)
 
 static int restrict_mount(int fd, uint64_t attributes, unsigned flags)
 {
-	struct mount_attr change = { .attr_set = attributes | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+	struct mount_attr change = { .attr_set = attributes | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+				     .propagation = MS_PRIVATE };
 	return (int)host_call(mount_setattr, fd, "", AT_EMPTY_PATH | flags, &change, sizeof(change));
+}
+
+int walls_copy_tree(const struct boot_node *node, const char **culprit)
+{
+	AUTO_CLOSE int source = tree_open(node->source, O_PATH);
+	if (source < 0 && culprit)
+		*culprit = node->source;
+	if (source < 0)
+		return source;
+	const int flags = AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC;
+	int copy = (int)host_call(open_tree, source, "", flags | (node->is.is_shallow ? 0 : AT_RECURSIVE));
+	/* A user namespace may not uncover what the mounts below hide. That is no reason to go without it. */
+	if (copy == -EINVAL && node->is.is_shallow && culprit)
+		*culprit = node->source;
+	int err =
+		copy < 0 ? 0 : restrict_mount(copy, node->is.kind == NODE_SHARED ? 0 : MOUNT_ATTR_RDONLY, AT_RECURSIVE);
+	if (err < 0)
+		host_close(copy);
+	return err ?: copy;
+}
+
+int walls_make_mount_point(int root, const char *name, bool is_file)
+{
+	return (int)(is_file ? host_call(mknodat, root, name, S_IFREG, 0) : host_call(mkdirat, root, name, 0));
 }
 
 /* Mounts a copy of the node's tree on `name` in `folder`. */
 static int graft(const struct boot_node *node, int folder, const char *name, const char **culprit)
 {
-	AUTO_CLOSE int source = tree_open(node->source, O_PATH);
-	if (source < 0) {
-		*culprit = node->source;
-		return source;
-	}
-	AUTO_CLOSE int copy =
-		(int)host_call(open_tree, source, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | O_CLOEXEC);
-	if (copy < 0)
-		return copy;
-	return restrict_mount(copy, node->is.kind == NODE_SHARED ? 0 : MOUNT_ATTR_RDONLY, AT_RECURSIVE)
-		       ?: (int)host_call(move_mount, copy, "", folder, name, MOVE_MOUNT_F_EMPTY_PATH);
+	AUTO_CLOSE int copy = walls_copy_tree(node, culprit);
+	return copy < 0 ? copy : (int)host_call(move_mount, copy, "", folder, name, MOVE_MOUNT_F_EMPTY_PATH);
 }
 
 static int add_tree(const struct boot_message *message, uint32_t index, int root, const char **culprit)
 {
 	const struct boot_node *node = &message->nodes[index];
 	struct tree_name name = tree_name(index);
-	int err = (int)(node->is.is_file ? host_call(mknodat, root, name.text, S_IFREG, 0)
-					 : host_call(mkdirat, root, name.text, 0));
-	err = err ?: graft(node, root, name.text, culprit);
+	int err = walls_make_mount_point(root, name.text, node->is.is_file) ?: graft(node, root, name.text, culprit);
 	for (uint32_t i = 0; i < message->node_count && err == 0; i++) {
 		const char *part = covered_part(node, &message->nodes[i]);
 		if (part)

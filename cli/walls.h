@@ -21,6 +21,11 @@ int isolation_flags(enum isolation isolation);
  * If a tree's source is at fault, and not the host's support, `*culprit` is set to it. */
 MUST_USE int walls_enter_namespaces(const struct boot_message *message, const char **culprit);
 
+/* Two steps of that, for trees that come later. The first returns a detached mount, restricted as the
+ * node says; `culprit` may be NULL. */
+MUST_USE int walls_copy_tree(const struct boot_node *node, const char **culprit);
+MUST_USE int walls_make_mount_point(int root, const char *name, bool is_file);
+
 /* Sets no_new_privs and drops capabilities. Root keeps those that reading, or also changing,
  * other users' files takes. */
 MUST_USE int walls_drop_privileges(bool changes_files);

@@ -8,6 +8,8 @@ extern struct page_quota disk_quota;
 
 /* `root` gives the root folder's mode and owner. */
 MUST_USE int tmpfs_new(const struct inode_spec *root, struct inode **out);
+/* Gives a new one a limit of its own, in place of the disk limit. 0 leaves it alone. */
+MUST_USE int tmpfs_set_size(struct inode *root, uint64_t bytes);
 
 /* A folder or a single regular file of the host. */
 struct host_tree {

@@ -326,3 +326,15 @@ int mount_detach(const struct path *root, bool lazy)
 	mount_detach_tree(mount);
 	return 0;
 }
+
+int mount_freeze(const struct path *place)
+{
+	int err = path_is_mount_root(place) ? 0 : mount_copy(place, place, true);
+	if (err < 0)
+		return err;
+	struct mount *mount = mount_descend(*place).mount;
+	mount->flags |= MOUNT_READ_ONLY;
+	mount->locked_flags = mount->flags;
+	mount->locked = mount->from_sandbox = true;
+	return 0;
+}

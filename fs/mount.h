@@ -21,6 +21,8 @@ struct mount_namespace {
 MUST_USE int mount_root(struct inode *root, const char *source, uint32_t flags, struct path *out);
 MUST_USE int mount_attach(const struct path *at, struct inode *root, const char *source, uint32_t flags);
 MUST_USE int mount_bind(const struct path *at, const struct path *from, uint32_t flags);
+/* Makes the place read-only for good, with a mount of its own if it has none. */
+MUST_USE int mount_freeze(const struct path *place);
 
 /* What guests ask for: a bind mount that keeps the restrictions and locks of `from`, a remount and
  * an unmount. The last two take a mount's root. */

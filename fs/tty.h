@@ -17,13 +17,15 @@ struct tty_size {
 
 /* The guest's side of the user's terminal: a pty in /dev/pts whose master is the host stream socket
  * `fd`, which is taken. The sentry never holds the real terminal. `*slave` is open for both ways
- * and belongs to the current caller; `*console` lives as long as the sandbox. */
+ * and belongs to the current caller; `*console` lives until console_close(). */
 MUST_USE int console_new(const struct fs_context *fs, int fd, const struct tty_settings *settings,
 			 const struct tty_size *size, struct file **slave, struct tty **console);
 /* Sends SIGWINCH to the foreground group if the size changed. */
 void tty_resize(struct tty *tty, const struct tty_size *size);
 /* Writes out what is still buffered, before the sandbox ends. Blocks. */
 void console_flush(struct tty *tty);
+/* Hangs it up. */
+void console_close(struct tty *tty);
 
 /* TIOCGPTPEER: opens the slave of a pty's master with O_* flags. -ENOTTY for a file that is no terminal. */
 MUST_USE int tty_open_peer(struct file *master, uint32_t flags, struct file **out);

@@ -7,6 +7,7 @@ libsentry_a_SOURCES += \
 	sentry/exec/stack.c \
 	sentry/task/caller_ops.c \
 	sentry/task/clone.c \
+	sentry/task/container.c \
 	sentry/task/exit.c \
 	sentry/task/ids.c \
 	sentry/task/init.c \

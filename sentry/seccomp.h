@@ -22,4 +22,4 @@ uint32_t seccomp_filter_count(const struct task *task);
 MUST_USE bool seccomp_permits(struct task *task, uint32_t number);
 
 void seccomp_inherit(struct task *child, const struct task *parent);
-void seccomp_release(struct task *task);
+void seccomp_release_task(struct task *task);

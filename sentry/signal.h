@@ -104,6 +104,8 @@ int signal_send_process(struct process *process, const struct abi_siginfo *info)
 /* With SI_KERNEL. */
 void signal_kernel_process(struct process *process, int signo);
 void signal_kernel_group(struct process_group *group, int signo);
+/* As from a process that the guest cannot see. */
+void signal_from_outside(struct process *process, int signo);
 /* For a fault of the current task: it cannot be blocked or ignored. `stop` has the details. */
 void signal_force(struct task *task, const struct stop *stop);
 void signal_force_info(struct task *task, const struct abi_siginfo *info);

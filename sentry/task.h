@@ -18,6 +18,9 @@
 #define TASK_ID_LIMIT 4194304 /* ids lie below it */
 #define CPU_LIMIT 1024
 
+struct command;
+struct container;
+
 struct limit {
 	uint64_t soft, hard;
 };
@@ -68,14 +71,16 @@ struct process {
 	struct task *leader; /* NULL once the process is reaped */
 	struct list tasks; /* those that have not exited, of task.process_node */
 	uint32_t task_count;
-	struct process *parent; /* NULL for the first process, and once reaped */
+	struct process *parent; /* NULL for a reaper, and once reaped */
 	struct task *parent_task; /* which of the parent's living tasks it counts as a child of */
 	struct list children, sibling_node;
 	struct process_group *group;
 	struct list group_node;
 
+	struct container *container;
+	struct command *command; /* if it was started from outside */
 	bool shielded; /* a pid 1, on which signals have no default action */
-	bool inert; /* a pid 1 that runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
+	bool inert; /* a reaper, which runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
 	bool controlled_from_outside; /* the job control of the user's shell reaches it */
 	bool subreaper;
 	bool has_executed;

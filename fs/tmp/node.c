@@ -17,10 +17,12 @@ void tmp_fs_usage(struct superblock *sb, struct fs_usage *usage)
 {
 	const struct tmp_fs *fs = container_of(sb, struct tmp_fs, sb);
 	uint64_t free_memory = charge_limit() - min(charge_used(), charge_limit());
-	uint64_t free_quota = disk_quota.limit - min(disk_quota.used, disk_quota.limit);
+	const struct page_quota *quota = fs->quota ?: &disk_quota;
+	uint64_t free_quota = quota->limit - min(quota->used, quota->limit);
 	/* Nodes take space besides the quota, so no file system shows as unused. */
 	uint64_t node_pages = page_up(fs->node_count * BYTES_PER_FILE) / PAGE_BYTES;
-	usage->blocks = min(disk_quota.limit, charge_limit() / PAGE_BYTES) + node_pages;
+	usage->blocks =
+		quota != &disk_quota ? quota->limit : min(quota->limit, charge_limit() / PAGE_BYTES) + node_pages;
 	usage->free_blocks = min(free_quota, free_memory / PAGE_BYTES);
 	usage->free_files = free_memory / BYTES_PER_FILE;
 	usage->files = usage->free_files + fs->node_count;
@@ -237,5 +239,16 @@ int tmp_node_new(struct tmp_fs *fs, const struct inode_spec *spec, struct inode 
 		inode->size = (int64_t)strlen(spec->target);
 	}
 	*out = TAKE(inode);
+	return 0;
+}
+
+int tmpfs_set_size(struct inode *root, uint64_t bytes)
+{
+	struct tmp_fs *fs = container_of(root->sb, struct tmp_fs, sb);
+	if (bytes > INT64_MAX)
+		return -EINVAL;
+	fs->own_quota.limit = page_up(bytes) >> PAGE_BITS;
+	if (bytes)
+		fs->quota = &fs->own_quota;
 	return 0;
 }

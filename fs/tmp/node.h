@@ -16,7 +16,7 @@
 struct tmp_fs {
 	struct superblock sb;
 	struct tmp_node *root; /* borrowed; when it goes, so do the kept nodes */
-	struct page_quota *quota;
+	struct page_quota *quota, own_quota;
 	uint64_t next_ino, node_count;
 	struct list kept;
 	struct hash_table entries; /* by folder and name */

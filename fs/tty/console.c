@@ -82,6 +82,16 @@ void console_flush(struct tty *tty)
 	}
 }
 
+void console_close(struct tty *tty)
+{
+	AUTO_FREE struct console *console = TAKE(tty->console);
+	host_watch_stop(&console->watch);
+	host_close(console->fd);
+	if (!tty->master_gone)
+		tty_hang_up(tty);
+	tty_unref(tty);
+}
+
 static int connect_console(struct tty *tty, int fd)
 {
 	AUTO_FREE struct console *console = kalloc(sizeof(*console));

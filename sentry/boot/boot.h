@@ -1,9 +1,12 @@
-/* The steps of the sentry's start. None returns after a failure: it tells the cli why and exits. */
+/* The steps of the sentry's start. Those that return no error tell the cli of a failure and exit. */
 #pragma once
 
 #include "sentry/boot/message.h"
+#include "sentry/boot/wire.h"
 
-void boot_report(const struct control_report *report);
+void report_send(int socket, const struct control_report *report);
+/* Makes it a REPORT_FAILED that says "cannot ACTION: CAUSE", and returns `error`. */
+PRINTF(3, 4) int report_failure(struct control_report *report, int error, const char *action, ...);
 _Noreturn PRINTF(1, 2) void boot_fail(const char *format, ...);
 
 static inline void boot_check(int64_t result, const char *action)
@@ -12,11 +15,23 @@ static inline void boot_check(int64_t result, const char *action)
 		boot_fail("cannot %s: %s", action, strerrordesc_np((int)-result));
 }
 
-/* Reads the boot message, which then lasts as long as the process. */
-void boot_receive(struct boot_message *message);
+/* A boot message, and the mapping that holds its strings. Zeroed is closed. */
+struct boot_file {
+	struct boot_message message;
+	void *bytes;
+	size_t size;
+};
+
+/* Takes `fd`. Close the file whatever the result. */
+MUST_USE int boot_file_open(int fd, struct boot_file *file);
+void boot_file_close(struct boot_file *file);
+/* Reads the message that the sentry was started with. */
+void boot_receive(struct boot_file *file);
 
 /* After events_init(). */
 void boot_network(const struct boot_settings *settings);
+/* Takes the links that come with a COMMAND_START. */
+void boot_network_late(struct descriptors *fds);
 
 /* Opens the host trees, and shuts the process in with them. Returns a descriptor for each node,
  * or -1 where the node is no tree. */
@@ -24,10 +39,15 @@ int *confine_to_trees(const struct boot_message *message);
 /* The last wall: the seccomp filter. The process must still have one thread. */
 void confine_calls(const struct boot_message *message);
 
-struct layout {
-	struct fs_context *fs;
-	struct inode *project; /* the root of the current folder's overlay, or NULL */
-};
+/* The same for a later job, whose trees the cli has put inside the walls. A tree that could not be opened
+ * has -errno. NULL without memory. */
+int *member_open_trees(const struct boot_message *message);
 
-/* Builds the guest's tree of mounts and enters the working folder. Takes the descriptors. */
-struct layout layout_build(const struct boot_message *message, const int *tree_fds);
+/* These two build a tree of mounts. Each descriptor that they take becomes -1.
+ * `*project` is set to the root of the current folder's overlay, if there is one. */
+MUST_USE int layout_root(const struct boot_message *message, int *tree_fds, struct fs_context **out);
+MUST_USE int layout_build(struct container *container, const struct boot_message *message, int *tree_fds,
+			  struct inode **project, struct control_report *failure);
+/* Also sets the umask. */
+MUST_USE int layout_enter_workdir(struct fs_context *fs, const struct boot_message *message,
+				  struct control_report *failure);

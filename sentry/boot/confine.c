@@ -18,12 +18,16 @@ static bool changes_trees_itself(const struct boot_message *message)
 	return message->settings.in_mount_namespace && boot_shares_a_tree(message);
 }
 
+static int flags_for_tree(const struct boot_node *node)
+{
+	return node->is.is_file ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH | O_DIRECTORY;
+}
+
 static int open_tree_of(const struct boot_message *message, uint32_t index)
 {
 	const struct boot_node *node = &message->nodes[index];
 	struct tree_name name = tree_name(index);
-	int fd = tree_open(message->settings.in_mount_namespace ? name.text : node->source,
-			   node->is.is_file ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH | O_DIRECTORY);
+	int fd = tree_open(message->settings.in_mount_namespace ? name.text : node->source, flags_for_tree(node));
 	if (fd < 0)
 		boot_fail("cannot open %s: %s", node->source, strerrordesc_np(-fd));
 	return fd;
@@ -37,6 +41,19 @@ int *confine_to_trees(const struct boot_message *message)
 		fds[i] = node_is_tree(&message->nodes[i]) ? open_tree_of(message, i) : -1;
 	if (!message->settings.in_mount_namespace || landlock_abi() > 0)
 		boot_check(landlock_confine(message, fds, changes_trees_itself(message)), "enter a Landlock domain");
+	return fds;
+}
+
+int *member_open_trees(const struct boot_message *message)
+{
+	int *fds = kalloc_array((size_t)message->node_count + 1, sizeof(*fds));
+	for (uint32_t i = 0; fds && i < message->node_count; i++) {
+		const struct boot_node *node = &message->nodes[i];
+		struct tree_name name = tree_name(message->settings.first_tree + i);
+		fds[i] = node_is_tree(node)
+				 ? (int)host_call(openat, AT_FDCWD, name.text, flags_for_tree(node) | O_CLOEXEC)
+				 : -1;
+	}
 	return fds;
 }
 

@@ -2,6 +2,8 @@
  * may be older than the kernel that Kordon runs on. */
 #include "sentry/boot/landlock.h"
 
+#include <fcntl.h>
+
 #include "platform/base/host.h"
 
 enum {
@@ -66,6 +68,14 @@ static uint64_t access_to(const struct boot_node *node, bool may_change)
 	return node->is.is_file ? access & ACCESS_OF_FILES : access;
 }
 
+/* A pod's later trees appear in its empty root, where only their mounts can make them read-only. */
+static int admit_members(int ruleset, uint64_t handled)
+{
+	AUTO_CLOSE int root = (int)host_call(openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+	struct path_rule rule = { (ACCESS_TO_READ | ACCESS_TO_CHANGE) & handled, root };
+	return root < 0 ? root : (int)host_call(landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
+}
+
 int landlock_confine(const struct boot_message *message, const int *tree_fds, bool may_change)
 {
 	int abi = landlock_abi();
@@ -88,5 +98,7 @@ int landlock_confine(const struct boot_message *message, const int *tree_fds, bo
 		if (err < 0)
 			return err;
 	}
-	return (int)host_call(landlock_restrict_self, ruleset, 0);
+	bool is_pod = message->settings.takes_members && message->settings.in_mount_namespace;
+	return (is_pod ? admit_members(ruleset, handled.files) : 0)
+		       ?: (int)host_call(landlock_restrict_self, ruleset, 0);
 }

@@ -1,12 +1,14 @@
 /* Builds the guest's tree of mounts from the nodes of the boot message. Paths are resolved as the
  * guest would resolve them, so a symlink in an image cannot lead out of it. */
 #include <limits.h>
+#include <stdio.h>
 
 #include "fs/dev.h"
 #include "fs/filesystems.h"
 #include "fs/mount.h"
 #include "platform/base/alloc.h"
 #include "sentry/boot/boot.h"
+#include "sentry/container.h"
 #include "sentry/pseudofs.h"
 
 #define FOLDER_MODE 0755
@@ -26,14 +28,21 @@ static const struct {
 };
 
 /* What is created from now on belongs to this user. The boot caller keeps its capabilities. */
-static void create_as(uint32_t uid, uint32_t gid)
+static int create_as(uint32_t uid, uint32_t gid)
 {
 	struct cred *cred = cred_copy(current->cred);
-	boot_check(cred ? 0 : -ENOMEM, "build the guest's folders");
+	if (!cred)
+		return -ENOMEM;
 	cred->fsuid = uid;
 	cred->fsgid = gid;
 	cred_unref(current->cred);
 	current->cred = cred;
+	return 0;
+}
+
+static uint32_t flags_of(const struct boot_node *node)
+{
+	return node->is.has_flags ? node->is.flags : mount_kinds[node->is.kind].flags;
 }
 
 static int find_or_make(const struct fs_context *fs, const char *name, uint32_t mode, const char *target,
@@ -59,12 +68,16 @@ static int reach(const struct fs_context *fs, const char *name, uint32_t mode, c
 	return find_or_make(fs, name, mode, target, out);
 }
 
-static int new_file_system(const struct boot_message *message, uint32_t index, int fd, struct inode **out)
+static int new_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
 {
 	const struct boot_node *node = &message->nodes[index];
+	int fd = tree_fds[index];
+	if (node_is_tree(node) && fd < 0)
+		return fd;
+	tree_fds[index] = -1;
 	struct host_tree tree = {
 		.fd = fd,
-		.index = index,
+		.index = message->settings.first_tree + index,
 		.guest_path = node->path,
 		.host_uid = message->settings.host_uid,
 		.host_gid = message->settings.host_gid,
@@ -77,9 +90,7 @@ static int new_file_system(const struct boot_message *message, uint32_t index, i
 	case NODE_COW:
 		return overlayfs_new(&tree, out);
 	case NODE_TMP:
-		return tmpfs_new(&folder, out);
-	case NODE_PROC:
-		return procfs_new(out);
+		return tmpfs_new(&folder, out) ?: tmpfs_set_size(*out, node->is.size);
 	case NODE_SYS:
 		return sysfs_new(out);
 	default:
@@ -108,12 +119,46 @@ static uint32_t mode_of_place(const struct boot_node *node)
 	return S_IFDIR | (node->is.kind == NODE_FOLDER ? node->is.mode : FOLDER_MODE);
 }
 
-static int add_node(struct layout *layout, const struct boot_message *message, uint32_t index, int fd)
+static int make_device(const struct fs_context *fs, const struct boot_node *node)
 {
+	AUTO_PATH place = { 0 };
+	/* This makes the folders on the way. */
+	return reach(fs, node->path, S_IFREG, NULL, &place)
+		       ?: vfs_unlink(fs, NULL, node->path)
+		       ?: vfs_make(fs, NULL, node->path, node->is.mode, node->is.device, NULL, NULL);
+}
+
+static int mask(const struct fs_context *fs, const struct path *place)
+{
+	AUTO_PATH null = { 0 };
+	AUTO(inode) *empty = NULL;
+	if (!S_ISDIR(path_inode(place)->mode))
+		return vfs_lookup(fs, NULL, "/dev/null", LOOKUP_FOLLOW, &null) ?: mount_bind(place, &null, 0);
+	return tmpfs_new(&(struct inode_spec){ .mode = S_IFDIR | FOLDER_MODE }, &empty)
+		       ?: mount_attach(place, empty, "tmpfs", MOUNT_READ_ONLY);
+}
+
+static int restrict_place(const struct fs_context *fs, const struct boot_node *node)
+{
+	AUTO_PATH place = { 0 };
+	int err = vfs_lookup(fs, NULL, node->path, LOOKUP_FOLLOW, &place);
+	if (err < 0)
+		return err == -ENOENT || err == -ENOTDIR ? 0 : err;
+	return node->is.kind == NODE_MASK ? mask(fs, &place) : mount_freeze(&place);
+}
+
+static int add_node(struct container *container, const struct boot_message *message, uint32_t index, int *tree_fds,
+		    struct inode **project)
+{
+	struct fs_context *fs = container->fs;
 	const struct boot_node *node = &message->nodes[index];
+	if (node->is.kind == NODE_DEVICE)
+		return make_device(fs, node);
+	if (node->is.kind == NODE_MASK || node->is.kind == NODE_FREEZE)
+		return restrict_place(fs, node);
 	uint32_t kind = node->is.kind, mode = mode_of_place(node);
 	AUTO_PATH place = { 0 };
-	int err = reach(layout->fs, node->path, mode, kind == NODE_LINK ? node->source : NULL, &place);
+	int err = reach(fs, node->path, mode, kind == NODE_LINK ? node->source : NULL, &place);
 	/* Folders, links and files are conveniences, which an unusual root may have no room for. */
 	if (kind >= NODE_FOLDER)
 		return err == 0 && kind == NODE_FILE ? fill_if_empty(&place, node->source) : 0;
@@ -122,71 +167,74 @@ static int add_node(struct layout *layout, const struct boot_message *message, u
 	if (S_ISDIR(path_inode(&place)->mode) != S_ISDIR(mode))
 		return S_ISDIR(mode) ? -ENOTDIR : -EISDIR;
 	if (kind == NODE_DEV)
-		return dev_mount(layout->fs);
+		return dev_mount(fs);
 
 	AUTO(inode) *root = NULL;
-	err = new_file_system(message, index, fd, &root);
+	err = kind == NODE_PROC ? procfs_new_for(container->pids, &root)
+				: new_file_system(message, index, tree_fds, &root);
 	if (err < 0)
 		return err;
 	if (node->is.is_project)
-		layout->project = inode_ref(root);
-	return mount_attach(&place, root, mount_kinds[kind].source, mount_kinds[kind].flags);
+		*project = inode_ref(root);
+	return mount_attach(&place, root, mount_kinds[kind].source, flags_of(node));
 }
 
-static void check_node(int err, const struct boot_node *node)
-{
-	if (err == -EROFS)
-		boot_fail("cannot mount on %s: it is missing from a read-only mount; create it, or make that mount cow",
-			  node->path);
-	if (err < 0)
-		boot_fail("cannot mount on %s: %s", node->path, strerrordesc_np(-err));
-}
-
-static struct fs_context *new_root(const struct boot_message *message, int fd)
+int layout_root(const struct boot_message *message, int *tree_fds, struct fs_context **out)
 {
 	const struct boot_node *node = &message->nodes[0];
 	AUTO(inode) *root = NULL;
 	AUTO_PATH path = { 0 };
-	check_node(new_file_system(message, 0, fd, &root), node);
-	check_node(mount_root(root, mount_kinds[node->is.kind].source, mount_kinds[node->is.kind].flags, &path), node);
-	struct fs_context *fs = fs_context_new(&path);
-	check_node(fs ? 0 : -ENOMEM, node);
-	fs->umask = 0;
-	return fs;
-}
-
-static void enter_workdir(struct fs_context *fs, const struct boot_message *message)
-{
-	const char *name = message->workdir;
-	bool create = message->settings.create_workdir;
-	AUTO_PATH place = { 0 };
-	create_as(message->settings.uid, message->settings.gid);
-	int err = create ? reach(fs, name, S_IFDIR | FOLDER_MODE, NULL, &place)
-			 : vfs_lookup(fs, NULL, name, LOOKUP_FOLLOW, &place);
-	if (err == -ENOENT && !create)
-		return;
-	if (err == 0)
-		err = S_ISDIR(path_inode(&place)->mode) ? vfs_chdir(fs, &place) : -ENOTDIR;
+	int err = new_file_system(message, 0, tree_fds, &root)
+			  ?: mount_root(root, mount_kinds[node->is.kind].source, flags_of(node), &path);
 	if (err < 0)
-		boot_fail("cannot work in %s: %s; choose another folder with -w", name, strerrordesc_np(-err));
+		return err;
+	*out = fs_context_new(&path);
+	if (!*out)
+		return -ENOMEM;
+	(*out)->umask = 0;
+	return 0;
 }
 
-struct layout layout_build(const struct boot_message *message, const int *tree_fds)
+static int advise(struct control_report *failure, int error, const char *advice)
 {
-	disk_quota.limit = page_up(message->settings.disk_limit) >> PAGE_BITS;
-	for (uint32_t i = 0; i < message->rules.count; i++) {
-		const char *rule = message->rules.items[i];
-		boot_check(hidden_add(rule + 1, rule[0] == RULE_HIDE), "add to the hidden list");
-	}
+	size_t length = strlen(failure->text);
+	snprintf(failure->text + length, sizeof(failure->text) - length, "; %s", advice);
+	return error;
+}
 
-	struct layout layout = { .fs = new_root(message, tree_fds[0]) };
+int layout_build(struct container *container, const struct boot_message *message, int *tree_fds, struct inode **project,
+		 struct control_report *failure)
+{
 	for (uint32_t i = 1; i < message->node_count; i++) {
 		const struct boot_node *node = &message->nodes[i];
-		create_as(node->is.uid, node->is.gid);
-		check_node(add_node(&layout, message, i, tree_fds[i]), node);
+		int err = create_as(node->is.uid, node->is.gid) ?: add_node(container, message, i, tree_fds, project);
+		if (err == 0)
+			continue;
+		report_failure(failure, err, "mount on %s", node->path);
+		if (err != -EROFS || message->settings.is_container)
+			return err;
+		return advise(failure, err, "it is missing from a read-only mount; create it, or make that mount cow");
 	}
-	boot_check(sysfs_mount_cgroup(layout.fs), "mount the cgroup");
-	enter_workdir(layout.fs, message);
-	layout.fs->umask = message->settings.umask;
-	return layout;
+	int err = sysfs_mount_cgroup(container->fs);
+	return err < 0 ? report_failure(failure, err, "mount the cgroup") : 0;
+}
+
+int layout_enter_workdir(struct fs_context *fs, const struct boot_message *message, struct control_report *failure)
+{
+	const struct boot_settings *settings = &message->settings;
+	const char *name = message->workdir;
+	AUTO_PATH place = { 0 };
+	int err = create_as(settings->uid, settings->gid);
+	if (err == 0)
+		err = settings->create_workdir ? reach(fs, name, S_IFDIR | FOLDER_MODE, NULL, &place)
+					       : vfs_lookup(fs, NULL, name, LOOKUP_FOLLOW, &place);
+	fs->umask = settings->umask;
+	if (err == -ENOENT && !settings->create_workdir && !settings->is_container)
+		return 0;
+	if (err == 0)
+		err = S_ISDIR(path_inode(&place)->mode) ? vfs_chdir(fs, &place) : -ENOTDIR;
+	if (err == 0)
+		return 0;
+	report_failure(failure, err, "work in %s", name);
+	return settings->is_container ? err : advise(failure, err, "choose another folder with -w");
 }

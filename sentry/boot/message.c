@@ -28,6 +28,12 @@ static bool parse_groups(struct cursor *bytes, struct boot_message *message)
 	return message->groups && cursor_read(bytes, message->groups, message->group_count * sizeof(uint32_t));
 }
 
+static bool parse_filter(struct cursor *bytes, struct boot_message *message)
+{
+	message->filter = parse_count(bytes, &message->filter_length, sizeof(uint64_t));
+	return message->filter && cursor_read(bytes, message->filter, message->filter_length * sizeof(uint64_t));
+}
+
 static bool parse_node(struct cursor *bytes, struct boot_node *node)
 {
 	return cursor_read(bytes, &node->is, sizeof(node->is)) && node->is.kind < NODE_KINDS &&
@@ -42,7 +48,7 @@ static bool parse_nodes(struct cursor *bytes, struct boot_message *message)
 	for (uint32_t i = 0; i < message->node_count; i++)
 		if (!parse_node(bytes, &message->nodes[i]))
 			return false;
-	return message->node_count > 0 && message->nodes[0].is.kind <= NODE_TMP;
+	return message->node_count == 0 || message->nodes[0].is.kind <= NODE_TMP;
 }
 
 static bool rules_are_valid(const struct strings *rules)
@@ -60,7 +66,8 @@ static bool parse_body(struct cursor *bytes, struct boot_message *message)
 	       cursor_string(bytes, &message->strace_calls) && parse_strings(bytes, &message->argv) &&
 	       message->argv.count > 0 && parse_strings(bytes, &message->envp) &&
 	       parse_strings(bytes, &message->rules) && rules_are_valid(&message->rules) &&
-	       parse_groups(bytes, message) && parse_nodes(bytes, message);
+	       parse_strings(bytes, &message->sysctls) && message->sysctls.count % 2 == 0 &&
+	       parse_groups(bytes, message) && parse_nodes(bytes, message) && parse_filter(bytes, message);
 }
 
 int boot_message_parse(struct cursor bytes, struct boot_message *message)
@@ -79,6 +86,8 @@ void boot_message_free(struct boot_message *message)
 	kfree(message->argv.items);
 	kfree(message->envp.items);
 	kfree(message->rules.items);
+	kfree(message->sysctls.items);
+	kfree(message->filter);
 	kfree(message->groups);
 	kfree(message->nodes);
 }

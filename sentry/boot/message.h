@@ -21,15 +21,22 @@ enum stream_kind {
 	STREAM_CONSOLE,
 };
 
+struct capability_sets {
+	uint64_t effective, permitted, inheritable, bounding, ambient;
+};
+
 struct boot_settings {
 	uint64_t memory_limit, disk_limit;
 	struct limit limits[RLIM_NLIMITS];
 	uint32_t max_tasks, cpus;
 	uint32_t uid, gid, umask;
+	struct capability_sets capabilities;
+	int32_t oom_score_adj;
 	uint32_t host_uid, host_gid;
+	uint32_t first_tree; /* added to a node's index to name its tree; not 0 for a pod's member */
 	struct {
 		uint32_t kind, flags;
-	} streams[STREAM_COUNT];
+	} streams[STREAM_LIMIT];
 	struct tty_settings console_settings;
 	struct tty_size console_size;
 	bool has_console, has_warden;
@@ -39,6 +46,10 @@ struct boot_settings {
 	bool host_network, captures;
 	struct network_plan network;
 	bool wants_tallies;
+	bool is_container; /* an OCI one: its command is pid 1, and waits for COMMAND_START */
+	bool takes_members; /* a pod, into whose mount namespace more trees will come */
+	bool shares_pids; /* a member that is in the pod's pid namespace */
+	bool no_new_privs;
 };
 
 /* One step in building the guest's tree. Missing folders on the way to `path` are created. */
@@ -50,6 +61,9 @@ enum node_kind {
 	NODE_PROC,
 	NODE_SYS,
 	NODE_DEV,
+	NODE_DEVICE, /* replaces what is there */
+	NODE_MASK, /* these two pass over a missing path */
+	NODE_FREEZE, /* makes it read-only */
 	NODE_FOLDER, /* these three leave alone what is there already */
 	NODE_LINK, /* to `source` */
 	NODE_FILE, /* that holds `source`; an empty file is filled too */
@@ -58,11 +72,15 @@ enum node_kind {
 
 struct node_settings {
 	uint32_t kind;
-	uint32_t mode; /* of a NODE_TMP or NODE_FOLDER */
+	uint32_t mode; /* of a NODE_TMP or NODE_FOLDER; with its type, of a NODE_DEVICE */
 	uint32_t uid, gid; /* own what is created; in a host tree, they stand for the host user */
 	bool is_file; /* a host tree that is one regular file */
 	bool is_project; /* the current folder, whose changes are reported */
-	uint8_t padding[2];
+	bool is_shallow; /* a host tree without the mounts below it */
+	bool has_flags; /* otherwise the mount has the usual ones of its kind */
+	uint32_t flags; /* MOUNT_* */
+	uint64_t size; /* of a NODE_TMP, or 0 */
+	uint64_t device;
 };
 
 struct boot_node {
@@ -89,10 +107,13 @@ struct boot_message {
 	struct boot_settings settings;
 	const char *hostname, *workdir, *strace_calls;
 	struct strings argv, envp, rules;
+	struct strings sysctls; /* names and values in turn */
 	uint32_t *groups;
 	uint32_t group_count;
-	struct boot_node *nodes; /* the first is the root */
+	struct boot_node *nodes; /* the first is the root; a job without any joins a container */
 	uint32_t node_count;
+	uint64_t *filter; /* the guest's seccomp program */
+	uint32_t filter_length;
 };
 
 static inline bool boot_shares_a_tree(const struct boot_message *message)
@@ -100,7 +121,7 @@ static inline bool boot_shares_a_tree(const struct boot_message *message)
 	for (uint32_t i = 0; i < message->node_count; i++)
 		if (message->nodes[i].is.kind == NODE_SHARED)
 			return true;
-	return false;
+	return message->settings.takes_members;
 }
 
 /* The strings point into the cursor's memory. -EPROTO for another version, -EBADMSG for damage.

@@ -4,7 +4,11 @@
 
 #include "net/link/plan.h"
 
+/* Of the commands and reports. A running sandbox may be older than the cli that calls on it. */
+#define CONTROL_VERSION 1
+
 #define STREAM_COUNT 3
+#define STREAM_LIMIT 19 /* with those of --preserve-fds */
 #define EXIT_KORDON_FAILED 125
 
 /* Numbers 0 to 2 all lead to the log, so that a stray message from libc cannot reach a guest's file. */
@@ -16,21 +20,30 @@ enum {
 	BOOT_FD_LINKS, /* the first of LINKS_MAX */
 	BOOT_FD_CONSOLE = BOOT_FD_LINKS + LINKS_MAX,
 	BOOT_FD_WARDEN,
-	BOOT_FD_STREAMS, /* the first of three */
-	BOOT_FD_COUNT = BOOT_FD_STREAMS + STREAM_COUNT,
+	BOOT_FD_STREAMS, /* the first of them */
+	BOOT_FD_COUNT = BOOT_FD_STREAMS + STREAM_LIMIT,
 };
 
 enum command_kind {
-	COMMAND_SIGNAL = 1, /* for the first process */
+	COMMAND_SIGNAL = 1, /* for the job's process */
 	COMMAND_SIGNAL_GROUP, /* for the foreground group, as from a terminal */
 	COMMAND_RESIZE,
+	COMMAND_SIGNAL_ALL, /* for every process of the job's container */
+	COMMAND_START, /* lets a container's command run; BOOT_FD_MESSAGE may hold a network_plan for BOOT_FD_LINKS */
+	COMMAND_SPAWN, /* another job, with descriptors like those that the sentry starts with */
+	COMMAND_MEASURE, /* asks for a REPORT_USAGE on the BOOT_FD_CONTROL that comes along */
+	COMMAND_LIMIT,
+	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
 /* From the cli. */
 struct control_command {
+	uint32_t version, descriptor_mask; /* command_send() fills these in */
 	uint32_t kind;
 	int32_t signo;
 	uint16_t rows, columns, width, height;
+	uint32_t max_tasks; /* for either limit, 0 leaves it as it is */
+	uint64_t memory_limit;
 };
 
 enum report_kind {
@@ -38,6 +51,7 @@ enum report_kind {
 	REPORT_STARTED, /* `value` is 0, or the errno that kept the command from being loaded */
 	REPORT_STOPPED, /* the command has stopped, as for Ctrl-Z */
 	REPORT_ENDED, /* `value` is the wait() status */
+	REPORT_USAGE,
 };
 
 #define REPORT_TEXT_SIZE 1024
@@ -49,11 +63,16 @@ struct report_tally {
 	char first[REPORT_PATH_SIZE];
 };
 
+struct report_usage {
+	uint64_t cpu_time, memory, peak_memory, memory_limit, tasks, task_limit;
+};
+
 /* From the sentry. */
 struct control_report {
 	uint32_t kind;
 	int32_t value;
 	struct report_tally changed; /* in the current folder */
 	struct report_tally hidden; /* that the guest asked for */
+	struct report_usage usage;
 	char text[REPORT_TEXT_SIZE];
 };

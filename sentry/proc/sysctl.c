@@ -9,6 +9,7 @@
 #include "net/proc.h"
 #include "platform/base/random.h"
 #include "sentry/aio.h"
+#include "sentry/container.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/ns/ns.h"
@@ -55,7 +56,7 @@ PSEUDO_LINE(show_domainname, "%s", domainname_of(current_task()))
 PSEUDO_LINE(show_last_capability, "%d", __builtin_popcountll(CAPS_ALL) - 1)
 PSEUDO_LINE(show_groups_max, "%d", NGROUPS_MAX)
 PSEUDO_LINE(show_pid_max, "%d", TASK_ID_LIMIT)
-PSEUDO_LINE(show_threads_max, "%u", task_totals().limit)
+PSEUDO_LINE(show_threads_max, "%u", min(task_totals().limit, current_task()->process->container->task_limit))
 PSEUDO_LINE(show_lowest_mapping, "%lu", GUEST_BOTTOM)
 PSEUDO_LINE(show_mappings_max, "%d", MM_MAX_MAPPINGS)
 PSEUDO_LINE(show_file_max, "%ld", INT64_MAX)

@@ -34,7 +34,7 @@ static void filter_unref(struct seccomp_filter *filter)
 	}
 }
 
-void seccomp_release(struct task *task)
+void seccomp_release_task(struct task *task)
 {
 	filter_unref(TAKE(task->seccomp.filter));
 }
@@ -43,7 +43,7 @@ void seccomp_inherit(struct task *child, const struct task *parent)
 {
 	if (parent->seccomp.filter)
 		ref_get(&parent->seccomp.filter->ref);
-	seccomp_release(child);
+	seccomp_release_task(child);
 	child->seccomp = parent->seccomp;
 	child->no_new_privs |= parent->no_new_privs;
 }

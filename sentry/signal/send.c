@@ -151,6 +151,11 @@ void signal_kernel_process(struct process *process, int signo)
 	signal_send_process(process, &(struct abi_siginfo){ .signo = signo, .code = SI_KERNEL });
 }
 
+void signal_from_outside(struct process *process, int signo)
+{
+	signal_send_process(process, &(struct abi_siginfo){ .signo = signo, .code = SI_USER });
+}
+
 void signal_kernel_group(struct process_group *group, int signo)
 {
 	list_for_each(&group->members, struct process, process, group_node)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "platform/base/worker.h"
+#include "sentry/container.h"
 #include "sentry/guest.h"
 #include "sentry/ns/ns.h"
 #include "sentry/task/ids.h"
@@ -116,6 +117,7 @@ static void inherit_task_settings(struct task *child, const struct task *parent)
 
 static void inherit_process_settings(struct process *child, const struct process *parent)
 {
+	child->container = container_ref(parent->container);
 	memcpy(child->limits, parent->limits, sizeof(child->limits));
 	child->left_terminal = parent->left_terminal;
 	child->huge_pages_disabled = parent->huge_pages_disabled;

@@ -32,7 +32,7 @@ void task_release(struct task *task)
 /* Whether `parent` is placed to do job control for the group of `child`. */
 static bool controls_job(const struct process *parent, const struct process *child)
 {
-	return parent->group != child->group && parent->group->session == child->group->session;
+	return !parent->inert && parent->group != child->group && parent->group->session == child->group->session;
 }
 
 static bool is_under_job_control(const struct process *process)
@@ -163,7 +163,7 @@ static void become_zombie(struct process *process)
 		tty_session_ended(process->pid);
 	hang_up_if_orphaned(process->parent, process);
 	notify_parent(process);
-	init_process_ended(process);
+	command_process_ended(process);
 }
 
 /* The last task of a pid namespace's init takes the whole namespace with it. Sleeps. */

@@ -2,6 +2,7 @@
 #include "sentry/task/ids.h"
 
 #include "platform/base/alloc.h"
+#include "sentry/container.h"
 
 /* Each task can keep three numbers in use, so below this one is always free. */
 #define MOST_TASKS (TASK_ID_LIMIT / 4)
@@ -61,11 +62,6 @@ struct task_totals task_totals(void)
 	return result;
 }
 
-void ids_set_task_limit(uint64_t limit)
-{
-	totals.limit = (uint32_t)min(limit, (uint64_t)MOST_TASKS);
-}
-
 static uint64_t tasks_of_user(uint32_t uid)
 {
 	uint64_t count = 0;
@@ -76,7 +72,8 @@ static uint64_t tasks_of_user(uint32_t uid)
 
 bool ids_have_room(const struct task *parent)
 {
-	if (totals.tasks >= totals.limit)
+	const struct container *container = parent->process->container;
+	if (totals.tasks >= totals.limit || container->tasks >= container->task_limit)
 		return false;
 	const struct cred *cred = parent->caller.cred;
 	uint64_t limit = parent->process->limits[RLIMIT_NPROC].soft;
@@ -127,6 +124,7 @@ void task_list(struct task *task)
 	if (task->aliases)
 		pid_aliases_assign(TAKE(task->aliases), task->process->pids, task->tid);
 	tree_insert(&tasks, &task_ref(task)->id_node, (uint64_t)task->tid);
+	task->process->container->tasks += !task->process->inert;
 	totals.tasks++;
 	totals.created++;
 }
@@ -134,6 +132,7 @@ void task_list(struct task *task)
 void task_unlist(struct task *task)
 {
 	release_id(&tasks, &task->id_node);
+	task->process->container->tasks--;
 	totals.tasks--;
 	task_unref(task);
 }
@@ -153,7 +152,8 @@ static void session_unref(struct session *session)
 {
 	if (!session || !ref_put(&session->ref))
 		return;
-	release_id(&sessions, &session->id_node);
+	if (tree_linked(&session->id_node))
+		release_id(&sessions, &session->id_node);
 	kfree(session);
 }
 DEFINE_AUTO(session, session_unref)
@@ -185,37 +185,59 @@ void process_join_group(struct process *process, struct process_group *group)
 	list_append(&group->members, &process->group_node);
 }
 
-static int lead_new_group(struct process *process, struct session *session)
+static struct process_group *group_new(struct session *session)
 {
 	struct process_group *group = kalloc(sizeof(*group));
 	if (!group)
-		return -ENOMEM;
+		return NULL;
 	ref_init(&group->ref);
-	group->pgid = process->pid;
 	group->session = session;
 	ref_get(&session->ref);
+	return group;
+}
+
+static void lead_new_group(struct process *process, struct process_group *group)
+{
+	group->pgid = process->pid;
 	tree_insert(&groups, &group->id_node, (uint64_t)group->pgid);
 	process_join_group(process, group);
-	process_group_unref(group);
-	return 0;
 }
 
 int process_lead_group(struct process *process)
 {
-	struct process_group *group = process_group_find(process->pid);
+	struct process_group *existing = process_group_find(process->pid);
+	if (existing) {
+		process_join_group(process, existing);
+		return 0;
+	}
+	AUTO(process_group) *group = group_new(process->group->session);
 	if (!group)
-		return lead_new_group(process, process->group->session);
-	process_join_group(process, group);
+		return -ENOMEM;
+	lead_new_group(process, group);
 	return 0;
+}
+
+struct process_group *session_new_unnumbered(void)
+{
+	AUTO(session) *session = kalloc(sizeof(*session));
+	if (!session)
+		return NULL;
+	ref_init(&session->ref);
+	return group_new(session);
+}
+
+void process_lead_new_session(struct process *process, struct process_group *group)
+{
+	group->session->sid = process->pid;
+	tree_insert(&sessions, &group->session->id_node, (uint64_t)process->pid);
+	lead_new_group(process, group);
 }
 
 int process_lead_session(struct process *process)
 {
-	AUTO(session) *session = kalloc(sizeof(*session));
-	if (!session)
+	AUTO(process_group) *group = session_new_unnumbered();
+	if (!group)
 		return -ENOMEM;
-	ref_init(&session->ref);
-	session->sid = process->pid;
-	tree_insert(&sessions, &session->id_node, (uint64_t)session->sid);
-	return lead_new_group(process, session);
+	process_lead_new_session(process, group);
+	return 0;
 }

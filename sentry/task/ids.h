@@ -13,8 +13,7 @@ static inline int32_t id_after(int32_t id)
 	return id + 1 < TASK_ID_LIMIT ? id + 1 : FIRST_REUSED_ID;
 }
 
-void ids_set_task_limit(uint64_t limit);
-/* Whether the sandbox's limit and the RLIMIT_NPROC of `parent` leave room for one more task. */
+/* Whether the container's limit and the RLIMIT_NPROC of `parent` leave room for one more task. */
 bool ids_have_room(const struct task *parent);
 /* Puts a task that is not published yet, and its process if that is new, in the pid namespace that it has
  * for its children. Nothing may sleep between this and task_list(). */
@@ -26,6 +25,7 @@ void task_unlist(struct task *task);
 void task_replace_leader(struct task *task);
 
 void process_group_unref(struct process_group *group);
+DEFINE_AUTO(process_group, process_group_unref)
 /* It keeps its reference to the group, but a group without members cannot be found or joined. */
 void process_leave_group(struct process *process);
 /* Leaves its present group, if it has one. */
@@ -34,6 +34,9 @@ void process_join_group(struct process *process, struct process_group *group);
 MUST_USE int process_lead_group(struct process *process);
 /* The same, in a new session. */
 MUST_USE int process_lead_session(struct process *process);
+/* That in two steps, of which only the first can fail. It gives the session's first group. */
+MUST_USE struct process_group *session_new_unnumbered(void);
+void process_lead_new_session(struct process *process, struct process_group *group);
 
 static inline bool process_leads_session(const struct process *process)
 {

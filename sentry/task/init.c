@@ -1,5 +1,4 @@
-/* The sandbox's first two processes. Linux shields pid 1 from signals and makes it reap orphans,
- * which ordinary commands do not expect, so the command is pid 2, below an inert pid 1. */
+/* Starts commands. Each leads a session of its own, as a child of its container's reaper. */
 #include "sentry/init.h"
 
 #include <stdio.h>
@@ -17,15 +16,6 @@
 
 struct system this_system = { .domainname = "(none)", .cpus = 1 };
 
-static struct {
-	struct process *process;
-	char *const *argv, *const *envp;
-	void (*started)(int error);
-	void (*ended)(int status);
-	void (*stopped)(void);
-	struct waiter stop_waiter;
-} command;
-
 static const char *search_path(char *const *envp)
 {
 	static const char prefix[] = "PATH=";
@@ -37,12 +27,13 @@ static const char *search_path(char *const *envp)
 
 static int execute(struct task *t, const char *name)
 {
+	const struct command *command = t->process->command;
 	AUTO(file) *file = NULL;
 	int err = exec_open(t, NULL, name, 0, &file);
 	if (err < 0)
 		return err;
 	AUTO_EXEC_ARGS args = { 0 };
-	err = exec_args_from_sentry(&args, t, name, command.argv, command.envp);
+	err = exec_args_from_sentry(&args, t, name, command->argv, command->envp);
 	if (err < 0)
 		return err;
 	struct exec_request request = { .file = file, .name = name, .args = &args, .text_runs_in_shell = true };
@@ -54,7 +45,7 @@ static int execute_from_path(struct task *t, const char *name)
 	if (!name[0] || strchr(name, '/'))
 		return execute(t, name);
 	int failure = -ENOENT;
-	for (const char *folder = search_path(command.envp);; folder++) {
+	for (const char *folder = search_path(t->process->command->envp);; folder++) {
 		char candidate[PATH_MAX];
 		int length = (int)strcspn(folder, ":");
 		int size = snprintf(candidate, sizeof(candidate), "%.*s%s%s", length, folder, length ? "/" : "", name);
@@ -69,126 +60,131 @@ static int execute_from_path(struct task *t, const char *name)
 	}
 }
 
-static void run_command(void *task)
+static void run_command(void *argument)
 {
+	struct task *task = argument;
+	struct process *process = task->process;
+	struct command *command = process->command;
 	task_begin_serving(task);
-	int err = execute_from_path(task, command.argv[0]);
-	command.started(err);
-	if (err == 0)
-		task_loop(task);
+	int err = execute_from_path(task, command->argv[0]);
+	command->started(command, err);
+	if (err < 0)
+		process_kill(process, SIGKILL);
+	while (command->held && caller_sleep_killable(FOREVER) == 0)
+		;
+	task_loop(task);
 	task_end_serving();
 }
 
-/* A process that leads its own session. If this fails the sandbox never starts, so nothing is undone. */
-static struct task *first_task_new(const struct init_spec *spec, struct cred *cred)
+struct task *task_new_orphan(struct cred *cred, const struct limit *limits)
 {
 	AUTO(task) *task = task_new(NULL, cred);
 	if (!task)
 		return NULL;
-	memcpy(task->process->limits, spec->limits, sizeof(spec->limits));
+	memcpy(task->process->limits, limits, sizeof(task->process->limits));
 	task->process->exit_signal = SIGCHLD;
 	task->scheduling.timer_slack = task->scheduling.default_timer_slack = DEFAULT_TIMER_SLACK;
 	for (unsigned cpu = 0; cpu < this_system.cpus; cpu++)
 		task->scheduling.affinity.words[cpu / 64] |= (uint64_t)1 << cpu % 64;
-	if (signal_clone(task, NULL, 0) < 0)
-		return NULL;
-	task_publish(task);
-	return process_lead_session(task->process) < 0 ? NULL : TAKE(task);
+	if (signal_clone(task, NULL, 0) == 0)
+		return TAKE(task);
+	task_release(task);
+	return NULL;
 }
 
-static struct task *reaper_new(const struct init_spec *spec)
+static int equip(struct task *task, const struct command_spec *spec)
 {
-	AUTO(cred) *root = cred_new(NULL, NULL, 0);
-	struct task *reaper = root ? first_task_new(spec, root) : NULL;
-	if (reaper) {
-		reaper->process->inert = true;
-		task_set_name(reaper, "init");
-	}
-	return reaper;
-}
-
-static int open_streams(struct task *task, const struct init_spec *spec)
-{
+	task->no_new_privs = spec->no_new_privs;
+	task->process->oom_score_adj = spec->oom_score_adj;
+	task->fs = fs_context_copy(spec->fs);
 	task->fds = fdtable_new();
-	int err = task->fds ? 0 : -ENOMEM;
-	for (uint32_t fd = 0; err >= 0 && fd < ARRAY_SIZE(spec->streams); fd++)
+	int err = task->fs && task->fds ? 0 : -ENOMEM;
+	for (uint32_t fd = 0; err >= 0 && fd < spec->stream_count; fd++)
 		if (spec->streams[fd])
 			err = fdtable_set(task->fds, fd, spec->streams[fd], false);
-	return err;
+	if (err >= 0 && spec->filter_length)
+		err = seccomp_add_filter(task, spec->filter, spec->filter_length, false);
+	return min(err, 0);
 }
 
 /* Stands in for the wait() of the command's parent. */
-static void report_stop(UNUSED struct waiter *waiter, UNUSED uint32_t events)
+static void report_stop(struct waiter *waiter, UNUSED uint32_t events)
 {
-	struct process *process = command.process;
+	struct command *command = container_of(waiter, struct command, stop_waiter);
+	struct process *process = command->process;
 	if (process->exiting || !process->signals.report_stop)
 		return;
 	process->signals.report_stop = 0;
-	command.stopped();
+	command->stopped(command);
 }
 
-static void watch_for_stops(struct process *process, void (*stopped)(void))
+static void watch_for_stops(struct command *command)
 {
-	process->controlled_from_outside = true;
-	command.stopped = stopped;
-	command.stop_waiter = (struct waiter){ .events = WAIT_ANY, .wake = report_stop };
-	waitq_add(&process->parent->child_events, &command.stop_waiter);
+	command->process->controlled_from_outside = true;
+	command->stop_waiter = (struct waiter){ .events = WAIT_ANY, .wake = report_stop };
+	waitq_add(&command->process->parent->child_events, &command->stop_waiter);
 }
 
-static int start_command(struct task *task, const struct init_spec *spec)
+/* All that can fail comes before the task is published. Its worker runs once the lock is dropped. */
+static int set_going(struct task *task, struct container *container)
 {
-	int err = open_streams(task, spec);
+	task->process->container = container_ref(container);
+	task->namespaces[NAMESPACE_PID] = namespace_ref(container->pids);
+	int err = task_reserve_numbers(task);
+	AUTO(process_group) *group = err < 0 ? NULL : session_new_unnumbered();
+	if (!group)
+		return -ENOMEM;
+	err = worker_start(run_command, task);
 	if (err < 0)
 		return err;
-	task->fs = fs_context_copy(spec->fs);
-	if (!task->fs)
-		return -ENOMEM;
-	if (spec->console)
-		tty_give_to_session(spec->console, task->tid, task->tid);
-	timers_cpu_limit_changed(task->process);
-
-	command.process = process_ref(task->process);
-	command.argv = spec->argv;
-	command.envp = spec->envp;
-	command.started = spec->started;
-	command.ended = spec->ended;
-	if (spec->stopped)
-		watch_for_stops(task->process, spec->stopped);
-	return worker_start(run_command, task);
+	task_publish(task);
+	process_lead_new_session(task->process, group);
+	return 0;
 }
 
-int init_start(const struct init_spec *spec)
+int command_start(struct command *command, const struct command_spec *spec)
 {
-	if (!spec->argv[0])
-		return -EINVAL;
-	snprintf(this_system.hostname, sizeof(this_system.hostname), "%s", spec->hostname);
-	this_system.cpus = min(max(spec->cpus, 1u), (unsigned)CPU_LIMIT);
-	this_system.boot_time = clock_monotonic();
-	/* The reaper does not count against the limit. */
-	if (spec->max_tasks)
-		ids_set_task_limit((uint64_t)spec->max_tasks + 1);
-
-	AUTO(task) *reaper = reaper_new(spec);
-	AUTO(task) *task = reaper ? first_task_new(spec, spec->cred) : NULL;
+	struct container *container = spec->container;
+	AUTO(task) *task = task_new_orphan(spec->cred, spec->limits);
 	if (!task)
 		return -ENOMEM;
-	process_set_parent(task->process, reaper);
-	return start_command(task, spec);
+	int err = equip(task, spec) ?: set_going(task, container);
+	if (err < 0) {
+		task_release(task);
+		return err;
+	}
+	struct process *process = task->process;
+	process_set_parent(process, container->reaper);
+	process->command = command;
+	command->process = process;
+	if (spec->console)
+		tty_give_to_session(spec->console, task->tid, task->tid);
+	timers_cpu_limit_changed(process);
+	if (command->stopped)
+		watch_for_stops(command);
+	return 0;
 }
 
-int32_t init_group(void)
+void command_release(struct command *command)
 {
-	return command.process ? command.process->group->pgid : 0;
+	if (command->held)
+		caller_wake(&command->process->leader->caller);
+	command->held = false;
 }
 
-void init_signal(int signo)
+void system_init(const char *hostname, unsigned cpus)
 {
-	if (command.process && !command.process->zombie)
-		signal_kernel_process(command.process, signo);
+	snprintf(this_system.hostname, sizeof(this_system.hostname), "%s", hostname);
+	this_system.cpus = min(max(cpus, 1u), (unsigned)CPU_LIMIT);
+	this_system.boot_time = clock_monotonic();
 }
 
-void init_process_ended(const struct process *process)
+void command_process_ended(struct process *process)
 {
-	if (process == command.process)
-		command.ended(process->exit_status);
+	struct command *command = TAKE(process->command);
+	if (!command)
+		return;
+	waitq_remove(&command->stop_waiter);
+	command->process = NULL;
+	command->ended(command, process->exit_status);
 }

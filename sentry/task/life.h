@@ -8,6 +8,8 @@
 /* A task that nothing else knows of yet, with a context and `cred`. It belongs to `process`, or
  * to a new one if that is NULL. */
 MUST_USE struct task *task_new(struct process *process, struct cred *cred);
+/* The same, in a new process that inherits nothing. */
+MUST_USE struct task *task_new_orphan(struct cred *cred, const struct limit *limits);
 /* Numbers it and adds it to its process, which it leads if it is the first. */
 void task_publish(struct task *task);
 /* Makes a process the child of `parent`, and takes it from any other. */
@@ -25,8 +27,8 @@ void task_loop(struct task *task);
 void task_exit(struct task *task);
 /* Forgets a zombie. It is freed unless the caller holds a reference. */
 void process_reap(struct process *process);
-/* Tells the sandbox's owner, if this was its command. */
-void init_process_ended(const struct process *process);
+/* Tells whoever started it, if it is a command. May block. */
+void command_process_ended(struct process *process);
 
 /* Call it after a change to any id that the platform may answer for the task. */
 void task_update_answers(struct task *task);

@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 
 #include "generated/calls/process.h"
+#include "sentry/container.h"
 #include "sentry/syscall.h"
 #include "sentry/task/life.h"
 
@@ -110,6 +111,8 @@ void task_loop(struct task *t)
 		bool deliver = unlikely(t->caller.interrupted) || run_and_serve(t);
 		if (unlikely(charge_was_refused()))
 			reclaim();
+		if (unlikely(t->process->container->memory_limit))
+			container_check_memory(t->process->container);
 		if (unlikely(deliver || t->caller.interrupted) && !t->exiting)
 			signal_deliver(t);
 	}

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "platform/base/alloc.h"
+#include "sentry/container.h"
 #include "sentry/mm/mm.h"
 #include "sentry/syscall.h"
 #include "sentry/task/ids.h"
@@ -22,6 +23,7 @@ void process_unref(struct process *process)
 	process_group_unref(process->group);
 	namespace_unref(process->pids);
 	namespace_unref(process->program_users);
+	container_unref(process->container);
 	kfree(process);
 }
 
@@ -44,7 +46,7 @@ void task_unref(struct task *task)
 {
 	if (!task || !ref_put(&task->ref))
 		return;
-	seccomp_release(task);
+	seccomp_release_task(task);
 	cred_unref(task->caller.cred);
 	process_unref(task->process);
 	kfree(task->aliases);

@@ -98,7 +98,9 @@ static _Noreturn void send_report(const char **words)
 int main(void)
 {
 	charge_set_limit(GIB);
-	boot_receive(&message);
+	struct boot_file file = { 0 };
+	boot_receive(&file);
+	message = file.message;
 	tree_fds = confine_to_trees(&message);
 	confine_calls(&message);
 
@@ -107,6 +109,6 @@ int main(void)
 		send_report(words + 1);
 	int64_t result = strcmp(words[0], "warden") == 0 ? ask_warden(words + 1) : make_calls(words);
 	int status = result < 0 ? (int)-result << WAIT_STATUS_SHIFT : 0;
-	boot_report(&(struct control_report){ .kind = REPORT_ENDED, .value = status });
+	report_send(BOOT_FD_CONTROL, &(struct control_report){ .kind = REPORT_ENDED, .value = status });
 	_exit(EXIT_SUCCESS);
 }

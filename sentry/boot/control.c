@@ -1,0 +1,112 @@
+/* Obeys the commands on a job's socket. When the socket closes, nobody is left to wait for the job,
+ * so it is killed. */
+#include <unistd.h>
+
+#include "platform/base/alloc.h"
+#include "platform/base/host.h"
+#include "sentry/boot/job.h"
+
+static void signal_foreground(const struct process *process, int signo)
+{
+	int32_t pgid = process->group->pgid;
+	uint64_t device;
+	/* A stopped command is continued even if it has left another group in the foreground. */
+	if (signo != SIGCONT)
+		tty_of_session(process->group->session->sid, &device, &pgid);
+	caller_ops->signal_group(pgid, signo);
+}
+
+static void measure(const struct job *job, int socket)
+{
+	struct container *container = job->container;
+	struct control_report report = {
+		.kind = REPORT_USAGE,
+		.usage = { .cpu_time = (uint64_t)container_cpu_time(container),
+			   .memory = job->is_first ? charge_used() : container_memory(container),
+			   .peak_memory = charge_peak(),
+			   .memory_limit = container->memory_limit ?: charge_limit(),
+			   .tasks = container->tasks,
+			   .task_limit = container->task_limit },
+	};
+	report_send(socket, &report);
+}
+
+static void change_limits(struct job *job, const struct control_command *command)
+{
+	if (command->memory_limit && job->is_first)
+		charge_set_limit(command->memory_limit);
+	else if (command->memory_limit)
+		job->container->memory_limit = command->memory_limit;
+	if (command->max_tasks)
+		job->container->task_limit = command->max_tasks;
+}
+
+static void obey(struct job *job, const struct control_command *command, struct descriptors *fds)
+{
+	struct process *process = job->command.process;
+	struct tty_size size = { command->rows, command->columns, command->width, command->height };
+	switch (command->kind) {
+	case COMMAND_SIGNAL:
+		signal_from_outside(process, command->signo);
+		break;
+	case COMMAND_SIGNAL_GROUP:
+		signal_foreground(process, command->signo);
+		break;
+	case COMMAND_SIGNAL_ALL:
+		container_signal(job->container, command->signo);
+		break;
+	case COMMAND_RESIZE:
+		if (job->console)
+			tty_resize(job->console, &size);
+		break;
+	case COMMAND_START:
+		boot_network_late(fds);
+		command_release(&job->command);
+		break;
+	case COMMAND_SPAWN:
+		job_spawn(job, fds);
+		break;
+	case COMMAND_MEASURE:
+		measure(job, fds->of[BOOT_FD_CONTROL]);
+		break;
+	case COMMAND_LIMIT:
+		change_limits(job, command);
+		break;
+	default:
+		break;
+	}
+}
+
+static void abandon(struct job *job)
+{
+	if (job->is_first) {
+		platform_shutdown();
+		_exit(EXIT_KORDON_FAILED);
+	}
+	if (job->command.process)
+		process_kill(job->command.process, SIGKILL);
+}
+
+static void socket_ready(struct host_watch *watch, UNUSED uint32_t events)
+{
+	struct job *job = container_of(watch, struct job, watch);
+	for (;;) {
+		struct control_command command;
+		struct descriptors fds;
+		int err = command_receive(watch->fd, &command, &fds);
+		if (err == 0 && job->command.process)
+			obey(job, &command, &fds);
+		descriptors_close(&fds);
+		if (err == 0 || err == -EMFILE)
+			continue;
+		if (err != -EAGAIN)
+			abandon(job);
+		return;
+	}
+}
+
+int job_listen(struct job *job)
+{
+	job->watch.ready = socket_ready;
+	return host_watch_start(&job->watch, job->fds.of[BOOT_FD_CONTROL], POLLIN);
+}

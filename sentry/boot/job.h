@@ -1,0 +1,28 @@
+/* A job: one command that the cli has asked for, with the socket on which it is controlled.
+ * The sandbox lasts as long as its first job. Others come from `exec`, or are a pod's members. */
+#pragma once
+
+#include "platform/base/events.h"
+#include "sentry/boot/boot.h"
+#include "sentry/boot/wire.h"
+#include "sentry/init.h"
+
+struct job {
+	struct boot_file boot;
+	struct descriptors fds; /* those that it still owns */
+	struct host_watch watch;
+	struct caller caller; /* who sets it up */
+	struct command command;
+	struct container *container;
+	struct tty *console;
+	struct inode *project;
+	bool is_first;
+};
+
+/* Starts the first job, on the descriptors that the sentry was given. Takes those of the trees. */
+void job_start_first(const struct boot_file *boot, int *tree_fds);
+/* Starts another, in the container of `beside` unless its message has nodes. Takes the descriptors. */
+void job_spawn(struct job *beside, struct descriptors *fds);
+
+/* Obeys the commands on the job's socket from now on. */
+MUST_USE int job_listen(struct job *job);
