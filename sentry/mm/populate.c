@@ -1,5 +1,6 @@
 /* Gives pages their frames. A fault costs as much as some fifty ready pages, so pages are granted
  * in windows, which grow while the guest works through memory in order. */
+#include <elf.h>
 #include <string.h>
 
 #include "sentry/mm/internal.h"
@@ -202,6 +203,16 @@ void vma_mark_fresh(struct vma *vma)
 		list_append(&vma->mm->fresh, &vma->fresh_node);
 }
 
+/* A static program that maps another's text, as valgrind does, may mean to translate it.
+ * There the text is patched only once it has trapped. */
+static bool runs_what_it_maps(const struct mm *mm)
+{
+	for (size_t i = 0; !mm->unborn && i < MM_AUXV_WORDS; i += 2)
+		if (mm->image.auxv[i] == AT_BASE)
+			return mm->image.auxv[i + 1] != 0;
+	return mm->unborn;
+}
+
 /* Failure is left for a fault to find. */
 static void prepare(struct vma *vma)
 {
@@ -214,7 +225,8 @@ static void prepare(struct vma *vma)
 		return;
 	if (!vma_is_anonymous(vma) && ptes_reserve(vma->mm, start, vma->end) < 0)
 		return;
-	text_patch(vma);
+	if (runs_what_it_maps(vma->mm))
+		text_patch(vma);
 	if (vma->pages)
 		attach_pages(vma, start, backed_end(vma));
 	shadow_present(vma, start, vma->end, false);
