@@ -100,6 +100,7 @@ struct file {
 	int signal_number; /* F_SETSIG */
 
 	/* Private to the VFS. */
+	bool created; /* by the call that opened it */
 	bool opened; /* by name, which watchers were told */
 	bool counts_as_writer; /* in its inode and its mount */
 	struct file *next_to_release;

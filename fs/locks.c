@@ -36,6 +36,7 @@ struct lock_waiter {
 	struct list node, posix_node;
 	struct lock_set *set;
 	const struct file_lock *request;
+	const void *awaited_owner;
 	struct caller *caller;
 };
 
@@ -199,9 +200,12 @@ static void insert_merged(struct list *locks, struct held_lock *new)
 
 static void wake_unblocked(struct lock_set *set)
 {
-	list_for_each(&set->waiters, struct lock_waiter, waiter, node)
-		if (!find_conflict(set, waiter->request))
+	list_for_each(&set->waiters, struct lock_waiter, waiter, node) {
+		const struct file_lock *blocker = find_conflict(set, waiter->request);
+		/* Waiting for another owner may close a cycle, which the waiter must look for. */
+		if (!blocker || (blocker->kind == LOCK_KIND_POSIX && blocker->owner != waiter->awaited_owner))
 			caller_wake(waiter->caller);
+	}
 }
 
 /* Carries out a request that conflicts with no guest. -EAGAIN if it does with a host process. */
@@ -304,9 +308,12 @@ static bool would_deadlock(const struct file_lock *request, const struct file_lo
 	return false;
 }
 
-static int await_change(struct lock_set *set, const struct file_lock *request, nanos deadline)
+static int await_change(struct lock_set *set, const struct file_lock *request, const struct file_lock *blocker,
+			nanos deadline)
 {
-	struct lock_waiter waiter = { .set = set, .request = request, .caller = current };
+	struct lock_waiter waiter = {
+		.set = set, .request = request, .awaited_owner = blocker ? blocker->owner : NULL, .caller = current
+	};
 	list_append(&set->waiters, &waiter.node);
 	if (request->kind == LOCK_KIND_POSIX)
 		list_append(&posix_waiters, &waiter.posix_node);
@@ -331,7 +338,7 @@ static int acquire(struct file *file, const struct file_lock *request, bool wait
 			return -EAGAIN;
 		if (request->kind == LOCK_KIND_POSIX && would_deadlock(request, blocker))
 			return -EDEADLK;
-		err = await_change(set, request, blocker ? FOREVER : deadline_after(retry));
+		err = await_change(set, request, blocker, blocker ? FOREVER : deadline_after(retry));
 		if (err < 0)
 			return err;
 	}

@@ -113,7 +113,11 @@ static int open_missing(const struct fs_context *fs, const struct path *place, c
 			struct file **out)
 {
 	int err = name_create(fs, place, (struct inode_spec){ .mode = S_IFREG | (request->mode & ALLPERMS) });
-	return err ?: open_unchecked(place, request->flags & ~O_TRUNC, out);
+	if (err == 0)
+		err = open_unchecked(place, request->flags & ~O_TRUNC, out);
+	if (err == 0)
+		(*out)->created = true;
+	return err;
 }
 
 static bool is_exclusive(uint32_t flags)

@@ -11,9 +11,15 @@ libsentry_a_SOURCES += \
 	sentry/seccomp/bpf.c \
 	sentry/seccomp/filter.c \
 	sentry/sys/aio.c \
+	sentry/sys/filesystems.c \
 	sentry/sys/kcmp.c \
 	sentry/sys/mqueue.c \
 	sentry/sys/seccomp.c
 
 guest_tests_SOURCES += \
-	tests/guest/seccomp.c
+	tests/guest/aio.c \
+	tests/guest/leases.c \
+	tests/guest/mqueue.c \
+	tests/guest/rare_calls.c \
+	tests/guest/seccomp.c \
+	tests/guest/sysvipc.c

@@ -21,3 +21,7 @@ MUST_USE int procfs_task_of(struct inode *folder, struct task **out);
 #define LOAD_FRACTION_BITS 16
 /* The load over 1, 5 and 15 minutes, scaled as sysinfo() gives it. */
 void system_load(uint64_t loads[LOAD_AVERAGES]);
+
+/* As /proc/filesystems lists them. */
+extern const char *const filesystem_types[];
+extern const uint32_t filesystem_type_count;

@@ -101,7 +101,6 @@ struct process {
 
 	struct process_signals signals;
 	struct process_timers timers;
-	struct list semaphore_undos;
 };
 
 /* How to carry on with a call that gave ERESTART_RESTARTBLOCK: restart_syscall runs it again with
@@ -142,6 +141,7 @@ struct task {
 	int parent_death_signal;
 	bool no_new_privs;
 	struct task_seccomp seccomp;
+	struct undo_list *semaphore_undos; /* NULL until it has or shares any */
 	struct usage usage; /* complete only after exit: see task_usage() */
 	nanos start_time;
 

@@ -26,6 +26,7 @@ MUST_USE int caller_sleep(nanos deadline);
 MUST_USE int caller_sleep_killable(nanos deadline);
 /* Ends a sleep. Does nothing to a caller that is not asleep. */
 void caller_wake(struct caller *caller);
+bool caller_is_asleep(const struct caller *caller);
 
 struct caller_ids {
 	int32_t pid, tid, pgid, sid;

@@ -54,6 +54,11 @@ void caller_wake(struct caller *caller)
 		host_futex_wake(&caller->state, false);
 }
 
+bool caller_is_asleep(const struct caller *caller)
+{
+	return caller->state == ASLEEP;
+}
+
 static int sleep_until(nanos deadline)
 {
 	struct caller *caller = current;

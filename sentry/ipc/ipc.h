@@ -25,8 +25,9 @@ MUST_USE struct ipc_namespace *ipc_namespace_new(struct user_namespace *owner);
 /* Borrowed. */
 struct ipc_namespace *ipc_namespace_of(const struct task *task);
 
-/* Carries out what an exiting process asked for with SEM_UNDO. */
-void semaphores_undo(struct process *process);
+/* CLONE_SYSVSEM: what SEM_UNDO asks for is carried out when the last of the tasks that share it leaves. */
+MUST_USE int semaphores_share_undos(struct task *child, struct task *parent);
+void semaphores_leave_undos(struct task *task);
 
 /* /proc/sysvipc, the limits in /proc/sys/kernel, and /proc/sys/fs/mqueue. */
 extern const struct pseudo_entry proc_sysvipc[], proc_ipc_limits[], proc_mqueue_limits[];

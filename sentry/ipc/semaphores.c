@@ -21,9 +21,14 @@ struct semaphore_set {
 	struct semaphore semaphores[];
 };
 
-/* What to add to each semaphore of one set when one process exits. */
+struct undo_list {
+	struct ref ref;
+	struct list undos;
+};
+
+/* What to add to each semaphore of one set when one list is left. */
 struct undo {
-	struct list set_node, process_node;
+	struct list set_node, list_node;
 	struct semaphore_set *set;
 	int16_t adjustments[];
 };
@@ -112,13 +117,32 @@ static void serve_requests(struct semaphore_set *set)
 static void undo_free(struct undo *undo)
 {
 	list_remove(&undo->set_node);
-	list_remove(&undo->process_node);
+	list_remove(&undo->list_node);
 	kfree(undo);
 }
 
-static struct undo *undo_of(struct process *process, struct semaphore_set *set)
+static struct undo_list *undo_list_of(struct task *task)
 {
-	list_for_each(&process->semaphore_undos, struct undo, known, process_node)
+	if (!task->semaphore_undos && (task->semaphore_undos = kalloc(sizeof(struct undo_list))))
+		ref_init(&task->semaphore_undos->ref);
+	return task->semaphore_undos;
+}
+
+int semaphores_share_undos(struct task *child, struct task *parent)
+{
+	child->semaphore_undos = undo_list_of(parent);
+	if (!child->semaphore_undos)
+		return -ENOMEM;
+	ref_get(&child->semaphore_undos->ref);
+	return 0;
+}
+
+static struct undo *undo_of(struct task *task, struct semaphore_set *set)
+{
+	struct undo_list *list = undo_list_of(task);
+	if (!list)
+		return NULL;
+	list_for_each(&list->undos, struct undo, known, list_node)
 		if (known->set == set)
 			return known;
 	struct undo *undo = kalloc(sizeof(*undo) + set->object.size * sizeof(undo->adjustments[0]));
@@ -126,22 +150,27 @@ static struct undo *undo_of(struct process *process, struct semaphore_set *set)
 		return NULL;
 	undo->set = set;
 	list_append(&set->undos, &undo->set_node);
-	list_prepend(&process->semaphore_undos, &undo->process_node);
+	list_prepend(&list->undos, &undo->list_node);
 	return undo;
 }
 
-void semaphores_undo(struct process *process)
+void semaphores_leave_undos(struct task *task)
 {
-	list_for_each(&process->semaphore_undos, struct undo, undo, process_node) {
+	struct undo_list *list = TAKE(task->semaphore_undos);
+	if (!list || !ref_put(&list->ref))
+		return;
+	list_for_each(&list->undos, struct undo, undo, list_node) {
 		struct semaphore_set *set = undo->set;
 		for (uint64_t i = 0; i < set->object.size; i++) {
 			int32_t value = set->semaphores[i].value + undo->adjustments[i];
 			if (undo->adjustments[i])
-				set->semaphores[i] = (struct semaphore){ min(max(value, 0), VALUE_MAX), process->pid };
+				set->semaphores[i] =
+					(struct semaphore){ min(max(value, 0), VALUE_MAX), task->process->pid };
 		}
 		undo_free(undo);
 		serve_requests(set);
 	}
+	kfree(list);
 }
 
 static int set_create(UNUSED struct task *t, uint64_t size, UNUSED uint32_t flags, struct ipc_object **out)
@@ -216,7 +245,7 @@ static int prepare(struct request *request, struct semaphore_set *set)
 	int err = ipc_permission(request->task, &set->object, request->alters ? MAY_WRITE : MAY_READ);
 	if (err < 0 || !undoes)
 		return err;
-	request->undo = undo_of(request->task->process, set);
+	request->undo = undo_of(request->task, set);
 	return request->undo ? 0 : -ENOMEM;
 }
 

@@ -147,6 +147,8 @@ int mm_memory_key(struct mm *mm, uint64_t addr, bool maybe_shared, struct memory
 		*key = (struct memory_key){ (uint64_t)mm, addr };
 		return 0;
 	}
+	if (vma->pages && vma_offset_of(vma, addr) >= page_up(vma->pages->size))
+		return -EFAULT;
 	/* One host file may be open twice, for reading and for writing. */
 	const void *object = vma->pages ? (const void *)vma->pages : (const void *)vma->file->inode;
 	*key = (struct memory_key){ (uint64_t)object, vma_offset_of(vma, addr) };

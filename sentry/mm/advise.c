@@ -98,7 +98,7 @@ int mm_lock(struct mm *mm, uint64_t start, uint64_t end, bool lock, bool fill_no
 	if (err < 0 || !fill_now)
 		return err;
 	for_each_vma(mm, vma, start, end) {
-		bool write = counts_as_data(vma->prot, vma->flags);
+		bool write = counts_as_data(vma->prot, vma->flags) || vma->prot == PROT_WRITE;
 		if (fill(vma, max(start, vma_start(vma)), min(end, vma->end), write) == -ENOMEM)
 			return -EAGAIN;
 	}

@@ -76,6 +76,16 @@ static int show_locks(UNUSED const struct pseudo_subject *subject, struct text *
 	return 0;
 }
 
+const char *const filesystem_types[] = { "sysfs", "proc", "tmpfs", "devpts", "overlay", "hostfs", "cgroup2" };
+const uint32_t filesystem_type_count = ARRAY_SIZE(filesystem_types);
+
+static int show_filesystems(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	for (uint32_t i = 0; i < filesystem_type_count; i++)
+		text_printf(out, "nodev\t%s\n", filesystem_types[i]);
+	return 0;
+}
+
 static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("self", .show = show_self),
 	PSEUDO_LINK("thread-self", .show = show_thread_self),
@@ -88,9 +98,7 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_FILE("config.gz", .show = proc_config),
 	PSEUDO_FILE("cpuinfo", .show = proc_cpuinfo),
 	PSEUDO_FILE("diskstats", .fixed = ""),
-	PSEUDO_FILE("filesystems",
-		    .fixed = "nodev\tsysfs\nnodev\tproc\nnodev\ttmpfs\nnodev\tdevpts\nnodev\toverlay\nnodev\thostfs\n"
-			     "nodev\tcgroup2\n"),
+	PSEUDO_FILE("filesystems", .show = show_filesystems),
 	PSEUDO_FILE("loadavg", .show = proc_loadavg),
 	PSEUDO_FILE("locks", .show = show_locks),
 	PSEUDO_FILE("meminfo", .show = show_meminfo),

@@ -15,7 +15,7 @@ static const char *state_of(struct task *task)
 		return "Z (zombie)";
 	if (task->signals.stopped)
 		return "T (stopped)";
-	return task->in_guest || task == current_task() ? "R (running)" : "S (sleeping)";
+	return caller_is_asleep(&task->caller) || task->process->inert ? "S (sleeping)" : "R (running)";
 }
 
 static int32_t parent_of(const struct process *process)

@@ -17,6 +17,7 @@
 
 #ifndef F_DUPFD_QUERY
 #define F_DUPFD_QUERY 1027
+#define F_CREATED_QUERY 1028
 #endif
 
 #define SETTABLE_FLAGS (O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME)
@@ -208,6 +209,8 @@ int64_t sys_fcntl(struct task *t, uint32_t fd, uint32_t command, uint64_t argume
 		return fdtable_add(t->fds, file, argument, command == F_DUPFD_CLOEXEC);
 	case F_DUPFD_QUERY:
 		return is_open_as(t, argument, NULL) ? -EBADF : is_open_as(t, argument, file);
+	case F_CREATED_QUERY:
+		return file->created;
 	case F_GETFD:
 		return fdtable_is_close_on_exec(t->fds, fd) ? FD_CLOEXEC : 0;
 	case F_SETFD:

@@ -27,10 +27,10 @@ static struct file *file_of(const struct task *task, uint64_t fd)
 	return task->fds ? fdtable_get_any(task->fds, (uint32_t)fd) : NULL;
 }
 
-int64_t sys_kcmp(UNUSED struct task *t, int32_t first_tid, int32_t second_tid, int32_t type, uint64_t first_fd,
+int64_t sys_kcmp(struct task *t, int32_t first_tid, int32_t second_tid, int32_t type, uint64_t first_fd,
 		 uint64_t second_fd)
 {
-	const struct task *first = task_find(first_tid), *second = task_find(second_tid);
+	const struct task *first = task_named(t, first_tid), *second = task_named(t, second_tid);
 	if (!first || !second)
 		return -ESRCH;
 	if (!task_may_inspect(first) || !task_may_inspect(second))
@@ -53,7 +53,7 @@ int64_t sys_kcmp(UNUSED struct task *t, int32_t first_tid, int32_t second_tid, i
 		/* As on Linux without an I/O scheduler, no task has a context. */
 		return SAME;
 	case KCMP_SYSVSEM:
-		return compare(first->process, second->process);
+		return compare(first->semaphore_undos, second->semaphore_undos);
 	case KCMP_EPOLL_TFD:
 		return -EOPNOTSUPP;
 	default:

@@ -1,6 +1,7 @@
 /* The calls that move a task to other namespaces. */
 #include "generated/calls/namespaces.h"
 
+#include "sentry/ipc/ipc.h"
 #include "sentry/ns/ns.h"
 #include "sentry/task/pidfd.h"
 
@@ -27,6 +28,8 @@ int64_t sys_unshare(struct task *t, uint64_t flags)
 	if ((flags & (CLONE_VM | CLONE_SIGHAND)) && mm_users(t->mm) > 1)
 		return -EINVAL;
 	int err = flags & NAMESPACE_FLAGS ? namespaces_unshare(t, flags) : flags & CLONE_FS ? unshare_fs(t) : 0;
+	if (err == 0 && (flags & (CLONE_SYSVSEM | CLONE_NEWIPC)))
+		semaphores_leave_undos(t);
 	return err == 0 && (flags & CLONE_FILES) ? fdtable_unshare(&t->fds) : err;
 }
 

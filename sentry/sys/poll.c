@@ -2,6 +2,7 @@
  * select and ppoll restart by writing back the time that is left; the others keep their deadline. */
 #include "generated/calls/poll.h"
 
+#include <linux/personality.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
@@ -66,9 +67,14 @@ static int unless_time_lost(int result, int write_error)
 	return result == -ERESTARTNOHAND && write_error < 0 ? -EINTR : result;
 }
 
+static bool keeps_timeout(const struct task *t, nanos deadline)
+{
+	return is_own_deadline(deadline) || (t->personality & STICKY_TIMEOUTS);
+}
+
 static int put_time_left(struct task *t, gptr_timespec p, nanos deadline, int result)
 {
-	if (is_own_deadline(deadline))
+	if (keeps_timeout(t, deadline))
 		return result;
 	struct abi_timespec left = timespec_of(time_until(deadline));
 	return unless_time_lost(result, put_timespec(t, p, &left));
@@ -285,7 +291,7 @@ int64_t sys_select(struct task *t, int32_t count, gptr_u64 reads, gptr_u64 write
 		return err;
 	nanos deadline = deadline_of(duration);
 	int result = select_sets(t, count, (const gptr_u64[]){ reads, writes, exceptions }, deadline);
-	if (is_own_deadline(deadline))
+	if (keeps_timeout(t, deadline))
 		return result;
 	struct abi_timeval left = timeval_of(time_until(deadline));
 	return unless_time_lost(result, put_timeval(t, timeout, &left));

@@ -92,3 +92,8 @@ int64_t sys_getrandom(struct task *t, uint64_t buffer, uint64_t length, uint32_t
 	}
 	return done;
 }
+
+int64_t sys_vhangup(UNUSED struct task *t)
+{
+	return -EPERM;
+}

@@ -130,7 +130,10 @@ int64_t sys_timerfd_create(struct task *t, int32_t clock_id, uint32_t flags)
 	if (!supported || (flags & ~(O_CLOEXEC | O_NONBLOCK)))
 		return -EINVAL;
 	struct guest_clock clock;
-	int err = guest_clock_find_for_wait(t, clock_id, &clock);
+	if ((clock_id == CLOCK_REALTIME_ALARM || clock_id == CLOCK_BOOTTIME_ALARM) &&
+	    !cred_capable(t->caller.cred, CAP_WAKE_ALARM))
+		return -EPERM;
+	int err = guest_clock_find(t, clock_id, &clock);
 	if (err < 0)
 		return err;
 	AUTO(file) *file = timerfd_new(clock_id, &clock, flags & O_NONBLOCK);

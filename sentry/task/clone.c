@@ -5,6 +5,7 @@
 #include "platform/base/worker.h"
 #include "sentry/container.h"
 #include "sentry/guest.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/ns/ns.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
@@ -155,6 +156,8 @@ static int build_child(struct task *child, struct task *parent, const struct clo
 		err = copy_memory(child, parent, request->flags);
 	if (err == 0)
 		err = check_still_wanted(parent, request->flags);
+	if (err == 0 && (request->flags & CLONE_SYSVSEM))
+		err = semaphores_share_undos(child, parent);
 	if (err == 0)
 		err = copy_files(child, parent, request->flags) ?: copy_namespaces(child, parent, request->flags);
 	if (err < 0)

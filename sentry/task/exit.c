@@ -22,6 +22,7 @@ void task_leave_mm(struct task *task)
 void task_release(struct task *task)
 {
 	signal_release_task(task);
+	semaphores_leave_undos(task);
 	task_leave_mm(task);
 	fdtable_unref(TAKE(task->fds));
 	fs_context_unref(TAKE(task->fs));
@@ -156,7 +157,6 @@ static void become_zombie(struct process *process)
 	process->exiting = true;
 	process->zombie = true;
 	timers_exit(process);
-	semaphores_undo(process);
 	if (process->pids)
 		pids_process_ended(process);
 	if (process_leads_session(process))

@@ -58,8 +58,9 @@ int guest_clock_find_for_wait(struct task *t, int32_t id, struct guest_clock *cl
 {
 	if (id == CLOCK_REALTIME_COARSE || id == CLOCK_MONOTONIC_COARSE || id == CLOCK_MONOTONIC_RAW)
 		return -EOPNOTSUPP;
-	if ((id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM) && !cred_capable(t->caller.cred, CAP_WAKE_ALARM))
-		return -EPERM;
+	/* As on a machine with no real-time clock to wake it. */
+	if (id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM)
+		return -EOPNOTSUPP;
 	return guest_clock_find(t, id, clock);
 }
 

@@ -3,6 +3,7 @@
 
 #include <grp.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,4 +84,13 @@ static inline void become_ordinary_user(void)
 	require_root();
 	OK(setgid(ORDINARY_ID));
 	OK(setuid(ORDINARY_ID));
+}
+
+/* Returns once /proc shows the process asleep in a call. */
+static inline void wait_until_sleeping(pid_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	while (!strstr(read_file(path), ") S "))
+		sleep_ms(1);
 }
