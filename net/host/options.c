@@ -83,7 +83,7 @@ static int pass_ioctl(int fd, uint32_t command, const struct ioctl_arg *arg)
 		return (int)host_call(ioctl, fd, command, &count) ?: ioctl_put(arg, &count, sizeof(count));
 	}
 	if (!IS_ONE_OF(command, HOST_INTERFACE_IOCTLS))
-		return -ENOTTY;
+		return command == SIOCETHTOOL ? -EOPNOTSUPP : -ENOTTY;
 	struct abi_ifreq request;
 	return ioctl_get(arg, &request, sizeof(request))
 		       ?: (int)host_call(ioctl, fd, command, &request) ?: ioctl_put(arg, &request, sizeof(request));
@@ -97,7 +97,7 @@ int64_t host_ioctl(struct socket *socket, uint32_t command, const struct ioctl_a
 int host_interface_ioctl(uint32_t command, const struct ioctl_arg *arg)
 {
 	if (!IS_ONE_OF(command, SIOCGIFCONF, HOST_INTERFACE_IOCTLS))
-		return -ENOTTY;
+		return command == SIOCETHTOOL ? -EOPNOTSUPP : -ENOTTY;
 	AUTO_CLOSE int fd = (int)host_call(socket, AF_INET, SOCK_DGRAM | HOST_SOCKET_FLAGS, 0);
 	return fd < 0 ? fd : pass_ioctl(fd, command, arg);
 }

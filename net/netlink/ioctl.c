@@ -106,6 +106,12 @@ static int change_address(struct interface *interface, uint32_t command, struct 
 	return err || ip_is_any(model.address) ? err : interface_add_address(interface, &model);
 }
 
+/* No link has a driver to ask. */
+static int ask_driver(UNUSED struct interface *interface, UNUSED uint32_t command, UNUSED struct abi_ifreq *request)
+{
+	return -EOPNOTSUPP;
+}
+
 typedef int ioctl_handler(struct interface *interface, uint32_t command, struct abi_ifreq *request);
 
 static ioctl_handler *handler_for(int family, uint32_t command)
@@ -120,6 +126,8 @@ static ioctl_handler *handler_for(int family, uint32_t command)
 	case SIOCGIFMETRIC:
 	case SIOCGIFMAP:
 		return get_link;
+	case SIOCETHTOOL:
+		return ask_driver;
 	case SIOCSIFFLAGS:
 	case SIOCSIFMTU:
 		return change_link;

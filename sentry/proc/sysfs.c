@@ -99,6 +99,7 @@ static const struct pseudo_entry entries[] = {
 	PSEUDO_FOLDER("block"),
 	PSEUDO_FOLDER("bus"),
 	PSEUDO_FOLDER("class", .children = ONLY(PSEUDO_FOLDER("net", .children = sys_class_net))),
+	PSEUDO_FOLDER("dev", .children = ONLY(PSEUDO_FOLDER("block"))),
 	PSEUDO_FOLDER("devices", .children = ONLY(PSEUDO_FOLDER("system", .children = system_entries))),
 	PSEUDO_FOLDER("fs", .children = ONLY(PSEUDO_FOLDER("cgroup"))),
 	PSEUDO_FOLDER("kernel", .children = ONLY(PSEUDO_FOLDER("mm", .children = mm_entries))),

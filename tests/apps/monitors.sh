@@ -1,5 +1,5 @@
 #!/bin/bash
-# ps, top, free, lsof, lslocks and psutil describe a process that holds a locked file.
+# ps, top, free, lsblk, lsof, lslocks and psutil describe the sandbox, and a process that holds a locked file.
 . ./common.sh
 
 flock --no-fork held sleep 600 &
@@ -10,6 +10,7 @@ top -b -n 1 >log
 holds log "^ *$sleeper root .* sleep$"
 free >log
 holds log "^Mem: +$(awk '/^MemTotal/ { print $2 }' /proc/meminfo) "
+expect "" lsblk
 lsof -p "$sleeper" >log
 holds log "3rW +REG .* $PWD/held" 'txt +REG .*/sleep$' 'mem +REG .*/libc.so'
 expect "$sleeper FLOCK WRITE $PWD/held" lslocks --raw --noheadings -o PID,TYPE,MODE,PATH
@@ -31,6 +32,6 @@ assert psutil.swap_memory().total == 0 and psutil.cpu_stats() and psutil.boot_ti
 assert "/dev/shm" in [partition.mountpoint for partition in psutil.disk_partitions(all=True)]
 with socket.create_server(("127.0.0.1", 8080)):
     assert [(entry.laddr.port, entry.status) for entry in psutil.Process().connections()] == [(8080, "LISTEN")]
-assert psutil.net_if_stats()["lo"].isup and "lo" in psutil.net_io_counters()
+assert psutil.net_if_stats()["lo"].isup and "lo" in psutil.net_io_counters(pernic=True)
 assert "127.0.0.1" in [entry.address for entry in psutil.net_if_addrs()["lo"]]
 END

@@ -1,9 +1,11 @@
 /* Route netlink, sock_diag and the interface ioctls. Only loopback is looked at, and nothing is changed. */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
 #include <linux/unix_diag.h>
 #include <net/if.h>
 #include <net/if_arp.h>
@@ -223,6 +225,14 @@ TEST(interface_ioctls_describe_loopback)
 	CHECK_STR(address_in(&request), "255.0.0.0");
 	CHECK_ERRNO(ioctl(fd, SIOCGIFMTU, &(struct ifreq){ .ifr_name = "no-such-link" }), ENODEV);
 	CHECK_ERRNO(ioctl(fd, SIOCGIFMTU, NULL), EFAULT);
+}
+
+/* psutil asks every interface, and takes any other error for a failure. */
+TEST(loopback_has_no_link_speed)
+{
+	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
+	struct ifreq request = { .ifr_name = "lo", .ifr_data = (void *)&settings };
+	CHECK_ERRNO(ioctl(OK(socket(AF_INET, SOCK_DGRAM, 0)), SIOCETHTOOL, &request), EOPNOTSUPP);
 }
 
 TEST(interface_list_fills_whole_entries)

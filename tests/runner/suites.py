@@ -17,7 +17,7 @@ NOBODY = 65534
 PROGRAMS = ("all-am", "check-programs")
 APPS_FOLDER = TOP / "tests/apps"
 APPS = sorted(path.stem for path in APPS_FOLDER.glob("*.sh") if path.stem != "common")
-QUICK_APPS = ("apt", "go", "multiprocessing", "musl", "ssh", "sudo", "terminal")
+QUICK_APPS = ("apt", "go", "monitors", "multiprocessing", "musl", "ssh", "sudo", "terminal")
 GUEST_PLACES = {
     "in /tmp": ["-e", "TMPDIR=/tmp"],
     "copy-on-write": ["-e", "TMPDIR={}/cow"],
