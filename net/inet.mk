@@ -32,3 +32,13 @@ libsentry_a_SOURCES += \
 	net/link/pcap.c \
 	net/link/plan.c \
 	net/link/veth.c
+
+guest_tests_SOURCES += tests/guest/icmp.c tests/guest/udp.c
+unit_tests_SOURCES += tests/unit/fake_link.c tests/unit/ip.c
+
+# It needs clang, and the flags that `./dev test fuzz` configures.
+EXTRA_PROGRAMS = fuzz-packets
+fuzz_packets_SOURCES = tests/fuzz/packets.c tests/unit/fake_link.c
+fuzz_packets_LDFLAGS = -fsanitize=fuzzer -pthread
+fuzz_packets_LDADD = libsentry.a
+CLEANFILES += fuzz-packets

@@ -18,6 +18,7 @@ PROGRAMS = ("all-am", "check-programs")
 APPS_FOLDER = TOP / "tests/apps"
 APPS = sorted(path.stem for path in APPS_FOLDER.glob("*.sh") if path.stem != "common")
 QUICK_APPS = ("apt", "go", "monitors", "multiprocessing", "musl", "ssh", "sudo", "terminal")
+FUZZ_ROUND = ("-seed=1", "-runs=50000", "-max_len=2048", "-len_control=0", "-timeout=60")
 GUEST_PLACES = {
     "in /tmp": ["-e", "TMPDIR=/tmp"],
     "copy-on-write": ["-e", "TMPDIR={}/cow"],
@@ -39,6 +40,13 @@ def unit(report: Report) -> None:
     folder = BUILD / "sanitizers"
     if build(report, "build with ASan and UBSan", folder, "--enable-sanitizers CFLAGS=-g", "unit-tests"):
         report.suite("unit tests", run([folder / "unit-tests"]))
+
+
+def fuzz(report: Report) -> None:
+    folder = BUILD / "fuzz"
+    flags = "--enable-sanitizers CC=clang CFLAGS=-g CPPFLAGS=-fsanitize=fuzzer-no-link"
+    if build(report, "build the fuzzer", folder, flags, "fuzz-packets"):
+        report.check("fuzz the packet path", run([folder / "fuzz-packets", *FUZZ_ROUND], folder))
 
 
 def lay_out(folder: Path, user: Optional[int]) -> None:
@@ -96,4 +104,4 @@ def apps(report: Report, names: Sequence[str] = QUICK_APPS) -> None:
             report.check(f"real work with {name}", outcome)
 
 
-SUITES: dict[str, Callable[[Report], None]] = {"clang": clang, "unit": unit, "guest": guest, "e2e": e2e, "apps": apps}
+SUITES: dict[str, Callable[[Report], None]] = {"clang": clang, "unit": unit, "fuzz": fuzz, "guest": guest, "e2e": e2e, "apps": apps}

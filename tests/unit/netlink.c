@@ -37,7 +37,8 @@ static void set_up(void)
 {
 	static const struct link_ops ops = { .transmit = discard };
 	ck_assert_int_eq(loopback_init(), 0);
-	ethernet = interface_add(&(struct interface){ &ops, ETHERNET, "eth0", IFF_BROADCAST, 1500, .mtu_max = 9000 });
+	ethernet = interface_add(
+		&(struct interface){ &ops, NULL, ETHERNET, "eth0", IFF_BROADCAST, 1500, .mtu_max = 9000 });
 	ck_assert_ptr_nonnull(ethernet);
 	interface_set_up(ethernet, true);
 	route_socket = open_netlink(1, 0);
