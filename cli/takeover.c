@@ -168,8 +168,7 @@ static void survey_route(const struct netlink_request *record)
 	read_attribute(&metrics, RTAX_MTU, &route.mtu, sizeof(route.mtu));
 	read_attribute(&attributes, RTA_PRIORITY, &route.metric, sizeof(route.metric));
 	takeover.plan.routes[next_slot(&takeover.plan.route_count, PLAN_ROUTES_MAX, "routes")] = route;
-	/* The kernel's own routes go and come with their addresses. */
-	if (info.rtm_protocol == RTPROT_KERNEL || !route.interface)
+	if (!route.interface)
 		return;
 	info.rtm_flags &= RTNH_F_ONLINK;
 	amend(record->body.pos, &info, sizeof(info));
@@ -239,12 +238,13 @@ static int open_packet_socket(const struct link_plan *link)
 	return fd;
 }
 
+/* It is no failure if it is there already, if its link is gone, or if we were never allowed to take it. */
 static void put_back(int netlink, const struct host_records *records, const char *what)
 {
 	for (const struct netlink_request *record = records->items; record != records->items + records->count;
 	     record++) {
 		int err = rtnetlink_order(netlink, record->header.type, NLM_F_CREATE, record);
-		if (err < 0 && err != -EEXIST && err != -ENODEV)
+		if (err < 0 && err != -EEXIST && err != -ENODEV && err != -EPERM)
 			say("cannot give the network namespace back %s: %s", what, strerror(-err));
 	}
 }

@@ -37,7 +37,8 @@ static bool is_for_us(struct packet_in *packet, bool link_to_many)
 	struct ip_address destination = packet->destination;
 	bool looped = interface_is_loopback(packet->interface);
 	packet->to_many = ip_is_multicast(destination) || interface_has_broadcast(NULL, destination);
-	if (!source_is_credible(packet) || (link_to_many && !packet->to_many))
+	if (!source_is_credible(packet) || (link_to_many && !packet->to_many) ||
+	    (!looped && ip_is_loopback(destination)))
 		return false;
 	if (looped)
 		packet->interface =
@@ -46,7 +47,7 @@ static bool is_for_us(struct packet_in *packet, bool link_to_many)
 		return !ip_is_multicast(destination) || group_is_heard(packet->interface, destination);
 	if (ip_needs_scope(destination))
 		return interface_find_address(packet->interface, destination);
-	return (looped || !ip_is_loopback(destination)) && interface_with_address(destination);
+	return interface_with_address(destination);
 }
 
 static void deliver(const struct packet_in *packet, nanos now)

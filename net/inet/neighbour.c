@@ -42,17 +42,18 @@ struct neighbour *neighbour_find(const struct interface *interface, struct ip_ad
 }
 
 /* As on Linux, the sender learns of it through an ICMP error that we send to ourselves. */
-static void report_unreachable(const struct neighbour *neighbour, const struct frame *frame, nanos now)
+static void report_unreachable(struct interface *interface, const struct frame *frame, nanos now)
 {
+	int family = frame->ethertype == ETH_P_IP ? AF_INET : AF_INET6;
+	counters_for(ip_any(family))->ip.out_discards++;
 	AUTO_FREE uint8_t *bytes = kalloc_buffer(frame_length(frame));
 	if (!bytes)
 		return;
 	frame_flatten(frame, bytes);
-	struct packet_in packet = { .interface = neighbour->interface };
+	struct packet_in packet = { .interface = interface };
 	struct fragment fragment;
-	if (ip_parse(ip_family(neighbour->address), (struct cursor){ bytes, frame_length(frame) }, false, &packet,
-		     &fragment) &&
-	    !fragment.offset)
+	if (ip_parse(family, (struct cursor){ bytes, frame_length(frame) }, false, &packet, &fragment) &&
+	    !fragment.offset && interface_with_address(packet.source))
 		icmp_complain(&packet, COMPLAINT_NO_HOST, now);
 }
 
@@ -105,9 +106,18 @@ static void probe_again(struct timer *timer)
 		probe(neighbour, now);
 		return;
 	}
-	list_for_each(&neighbour->waiting, struct waiting_frame, waiting, node)
-		report_unreachable(neighbour, &waiting->frame, now);
+	/* Reports are packets too, so the entry goes before they can touch the table. */
+	struct interface *interface = neighbour->interface;
+	struct list lost = { 0 };
+	list_for_each(&neighbour->waiting, struct waiting_frame, waiting, node) {
+		list_remove(&waiting->node);
+		list_append(&lost, &waiting->node);
+	}
 	neighbour_remove(neighbour);
+	list_for_each(&lost, struct waiting_frame, waiting, node) {
+		report_unreachable(interface, &waiting->frame, now);
+		kfree(waiting);
+	}
 }
 
 /* Those that have answered us lately are the last to go. */

@@ -24,6 +24,16 @@ while True:
     server.sendto(*server.recvfrom(65536))
 """
 
+STREAM_BYTES = 8 << 20
+# Sends back what it gets, and prints how many frames it took in the direction that took more.
+MIRROR = f"""
+import socket, sys
+connection = socket.create_connection(sys.argv[1:])
+connection.sendall(connection.makefile("rb").read({STREAM_BYTES}))
+connection.recv(1)
+print(max(int(open("/sys/class/net/eth0/statistics/" + name).read()) for name in ("rx_packets", "tx_packets")))
+"""
+
 # Sends one datagram from a connected socket, and prints the error that comes back and the path's MTU.
 PROBE = """
 import socket, sys
@@ -80,6 +90,16 @@ class Traffic(VethTest):
                 data = os.urandom(size)
                 client.send(data)
                 self.assertEqual(client.recv(65536), data)
+
+    def test_a_stream_crosses_in_frames_far_larger_than_the_mtu(self):
+        for family in FAMILIES:
+            server, data = self.peer_socket(family, socket.SOCK_STREAM), os.urandom(STREAM_BYTES)
+            server.listen()
+            guest = self.start("do", "python3", "-c", MIRROR, *server.getsockname()[:2])
+            with server.accept()[0] as connection, connection.makefile("rb") as answer:
+                connection.sendall(data)
+                self.assertTrue(answer.read(STREAM_BYTES) == data)
+            self.assertLess(int(guest.communicate()[0]), STREAM_BYTES / 1500 / 2)
 
     def test_segmented_datagrams_arrive_one_by_one(self):
         self.start_echo_server()
@@ -180,6 +200,11 @@ class Takeover(VethTest):
         program = self.install("kordon", "kordon-sentry") / "kordon"
         done = self.inside.attempt("setpriv", "--reuid=54321", program, "do", "--network", "sandbox", "true", cwd="/usr")
         self.assert_refused(done, "CAP_NET_RAW")
+
+    def test_root_without_the_right_to_change_addresses_is_told_so(self):
+        done = self.inside.attempt("setpriv", "--bounding-set=-net_admin", "--inh-caps=-all", KORDON, "do", "--network",
+                                   "sandbox", "true", cwd=self.project)
+        self.assert_refused(done, "CAP_NET_ADMIN")
 
     def test_a_second_sandbox_is_refused(self):
         self.start_idle()

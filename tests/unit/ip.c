@@ -323,7 +323,7 @@ UNIT_TEST(the_neighbour_table_is_bounded_and_keeps_those_who_answer)
 
 UNIT_TEST(a_solicitation_is_answered_unless_it_has_passed_a_router)
 {
-	fake_link_init(record);
+	start_with_known_peer();
 	struct envelope envelope = from_peer(AF_INET6, IPPROTO_ICMPV6);
 	uint8_t message[32] = { ND_NEIGHBOR_SOLICIT, [24] = ND_OPT_SOURCE_LINKADDR, 1, 2, [31] = HOST_PEER };
 	memcpy(message + 8, &envelope.destination, sizeof(envelope.destination));
