@@ -32,7 +32,7 @@ static int check_request(const struct clone_request *request)
 	if (has_all(flags, CLONE_PIDFD | CLONE_PARENT_SETTID) && request->pidfd == request->parent_tid)
 		return -EINVAL;
 	if (flags & (CLONE_NEWNET | CLONE_NEWTIME))
-		return -EINVAL;
+		return (flags & CLONE_NEWUSER) || cred_capable_here(current->cred, CAP_SYS_ADMIN) ? -EINVAL : -EPERM;
 	return (flags & CLONE_SETTLS) && request->tls >= GUEST_TOP ? -EPERM : 0;
 }
 

@@ -106,6 +106,12 @@ TEST(sticky_timeouts_are_not_counted_down)
 	CHECK_EQ(timeout.tv_usec, 10);
 }
 
+TEST(a_network_namespace_takes_privilege)
+{
+	become_ordinary_user();
+	CHECK_ERRNO(syscall(SYS_clone, CLONE_NEWNET | SIGCHLD, NULL, NULL, NULL, NULL), EPERM);
+}
+
 TEST(file_system_types_are_numbered)
 {
 	char name[64];

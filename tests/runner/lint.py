@@ -27,7 +27,8 @@ def is_shell(path: Path) -> bool:
 
 def style(report: Report, files: list[Path]) -> None:
     python = with_suffix(files, ".py")
-    typed = [path for path in python if not path.is_relative_to("tests") or path.is_relative_to("tests/runner")]
+    typed = [path for path in python if not path.is_relative_to("tests") or path.is_relative_to("tests/runner")
+             or path.is_relative_to("tests/ltp")]
     check_files(report, ["clang-format", "--dry-run", "--Werror"], with_suffix(files, ".c", ".h"))
     check_files(report, ["shellcheck", "--external-sources", "--source-path=SCRIPTDIR"], list(filter(is_shell, files)))
     check_files(report, ["flake8"], python)
