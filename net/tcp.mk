@@ -2,6 +2,7 @@ libsentry_a_SOURCES += \
 	net/tcp/connection.c \
 	net/tcp/cubic.c \
 	net/tcp/direct.c \
+	net/tcp/farewell.c \
 	net/tcp/handshake.c \
 	net/tcp/input.c \
 	net/tcp/listen.c \
@@ -16,6 +17,7 @@ libsentry_a_SOURCES += \
 	net/tcp/segment.c \
 	net/tcp/socket.c \
 	net/tcp/stream.c \
+	net/tcp/sysctl.c \
 	net/tcp/table.c \
 	net/tcp/timers.c \
 	net/tcp/wire.c

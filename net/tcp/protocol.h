@@ -8,6 +8,10 @@
 #define TCP_RTO_MAX (120 * SECOND)
 #define TCP_TIME_WAIT_SPAN (60 * SECOND)
 #define TCP_CORK_PATIENCE (200 * MILLISECOND)
+/* As net.ipv4.tcp_retries2, tcp_orphan_retries and tcp_synack_retries. */
+#define TCP_RETRIES 15
+#define TCP_ORPHAN_RETRIES 8
+#define TCP_SYN_ACK_RETRIES 5
 
 static inline uint32_t tcp_stamp(const struct tcp_connection *c, nanos now)
 {

@@ -12,6 +12,9 @@
 #include "platform/base/events.h"
 #include "platform/base/hash.h"
 
+/* Well below the number of ephemeral ports, so that a busy client never runs out of those. */
+#define TCP_TIME_WAITS_MAX 8192
+
 /* What connect() has told the user so far. */
 enum tcp_progress {
 	TCP_UNCONNECTED,

@@ -1,9 +1,6 @@
 /* The life of a TCP socket, which may begin before its file does and go on long after. */
 #include "net/tcp/socket.h"
 
-/* Well below the number of ephemeral ports, so that a busy client never runs out of those. */
-#define TIME_WAITS_MAX 8192
-
 struct port_table tcp_ports;
 struct list tcp_connections;
 
@@ -106,7 +103,7 @@ static void add_time_wait(struct tcp_socket *self)
 {
 	static struct reclaimer reclaimer = { .shrink = end_time_waits };
 	reclaimer_register(&reclaimer);
-	if (net_counters.tcp.time_waits == TIME_WAITS_MAX)
+	if (net_counters.tcp.time_waits == TCP_TIME_WAITS_MAX)
 		end_oldest_time_wait();
 	list_append(&time_waits, &self->time_wait_node);
 	net_counters.tcp.time_waits++;

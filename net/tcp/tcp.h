@@ -1,10 +1,15 @@
 /* TCP, as the rest of the network sees it. */
 #pragma once
 
+#include "fs/pseudo.h"
 #include "net/inet/socket.h"
 
 socket_creator tcp_create;
 extern const struct ip_transport tcp_transport;
+extern const struct pseudo_entry tcp_sysctls[];
+
+/* For the sandbox's end, once. Runs `done` at once, or within seconds if data is on its way to remote peers. */
+void tcp_say_farewell(void (*done)(void));
 
 /* The answer to TCP_INFO. Times are in microseconds, but for those since an event, which are in milliseconds. */
 struct abi_tcp_info {
@@ -39,8 +44,6 @@ struct tcp_report {
 
 /* Listeners first. `visit` must change nothing. */
 void tcp_for_each(void (*visit)(const struct tcp_report *report, void *data), void *data);
-
-struct text;
 
 /* /proc/net/tcp or tcp6. */
 void tcp_show_table(struct text *out, int family);

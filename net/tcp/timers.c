@@ -4,10 +4,6 @@
 #define RTO_INITIAL SECOND
 #define TAIL_PROBE_SLACK (2 * MILLISECOND)
 #define BACKOFF_MAX 16
-/* As net.ipv4.tcp_retries2, tcp_orphan_retries and tcp_synack_retries. */
-#define RETRIES 15
-#define ORPHAN_RETRIES 8
-#define SYN_ACK_RETRIES 5
 
 nanos tcp_retransmission_timeout(const struct tcp_connection *c)
 {
@@ -60,8 +56,8 @@ void tcp_start_waiting(struct tcp_connection *c, nanos now)
 static uint8_t retries_allowed(const struct tcp_connection *c)
 {
 	if (tcp_in_state(c, TCP_STATES_OPENING))
-		return c->passive ? SYN_ACK_RETRIES : c->settings.syn_retries;
-	return c->orphan ? ORPHAN_RETRIES : RETRIES;
+		return c->passive ? TCP_SYN_ACK_RETRIES : c->settings.syn_retries;
+	return c->orphan ? TCP_ORPHAN_RETRIES : TCP_RETRIES;
 }
 
 /* Closes the connection if the peer has had its chances. Otherwise backs off. */
