@@ -8,6 +8,8 @@
 #define BLOCK_MIN 512U
 #define CACHE_MAX (16 * MIB)
 #define ORDERS 32
+/* Bulk copies from and to aligned buffers run several times slower if this side is a few bytes off. */
+#define BLOCK_ALIGNMENT 64
 
 struct spare_block {
 	struct spare_block *next;
@@ -55,11 +57,16 @@ static uint32_t block_size(uint32_t bytes)
 	return bytes <= BLOCK_MIN ? BLOCK_MIN : 1U << (ORDERS - __builtin_clz(bytes - 1));
 }
 
+static uint8_t *bytes_of(void *block)
+{
+	return (uint8_t *)align_up((uint64_t)block, BLOCK_ALIGNMENT);
+}
+
 void byte_ring_view(const struct byte_ring *ring, uint32_t offset, uint32_t length, struct iovec pieces[2])
 {
 	uint32_t at = (ring->start + offset) & (ring->capacity - 1), first = min(length, ring->capacity - at);
-	pieces[0] = (struct iovec){ length ? ring->block + at : NULL, first };
-	pieces[1] = (struct iovec){ ring->block, length - first };
+	pieces[0] = (struct iovec){ length ? bytes_of(ring->block) + at : NULL, first };
+	pieces[1] = (struct iovec){ bytes_of(ring->block), length - first };
 }
 
 static bool grow(struct byte_ring *ring, uint32_t extent)
@@ -68,17 +75,17 @@ static bool grow(struct byte_ring *ring, uint32_t extent)
 		return false;
 	/* A stream that fills the ring again and again should not climb through all sizes each time. */
 	uint32_t size = block_size(max(extent, ring->peak));
-	uint8_t *block = take_spare(size);
+	void *block = take_spare(size);
 	if (!block) {
 		size = block_size(extent);
-		block = take_spare(size) ?: kalloc_buffer(size);
+		block = take_spare(size) ?: kalloc_buffer(size + BLOCK_ALIGNMENT);
 	}
 	if (!block)
 		return false;
 	if (ring->block) {
 		struct iovec old[2];
 		byte_ring_view(ring, 0, ring->extent, old);
-		memcpy(mempcpy(block, old[0].iov_base, old[0].iov_len), old[1].iov_base, old[1].iov_len);
+		memcpy(mempcpy(bytes_of(block), old[0].iov_base, old[0].iov_len), old[1].iov_base, old[1].iov_len);
 		give_back(ring->block, ring->capacity);
 	}
 	*ring = (struct byte_ring){ block, size, 0, ring->length, ring->extent, ring->extent };

@@ -8,7 +8,7 @@
 
 /* Zeroed is empty. Offsets count from the oldest byte. */
 struct byte_ring {
-	uint8_t *block;
+	void *block;
 	uint32_t capacity, start;
 	uint32_t length; /* bytes with no gap before them; the owner raises it */
 	uint32_t extent; /* the end of all that was stored, gaps included */

@@ -191,7 +191,9 @@ UNIT_TEST(gaps_and_duplicates_are_reported_and_data_is_put_in_order)
 	ck_assert_uint_eq(report->sacks[0].start - THEIRS, 180);
 	ck_assert_int_eq(c.state, TCP_CLOSE_WAIT);
 	ck_assert_uint_eq(c.receive.queue.length, 400);
-	ck_assert_mem_eq(c.receive.queue.block, bytes, 400);
+	struct iovec pieces[2];
+	byte_ring_view(&c.receive.queue, 0, 400, pieces);
+	ck_assert_mem_eq(pieces[0].iov_base, bytes, 400);
 }
 
 UNIT_TEST(a_peer_cannot_overfill_the_buffer)
