@@ -34,7 +34,7 @@ enum tcp_timer {
 	TCP_TIMER_WINDOW_PROBE,
 
 	TCP_TIMER_ACK,
-	TCP_TIMER_PUSH, /* sends what a cork holds, or what the link had no room for */
+	TCP_TIMER_PUSH, /* sends what a cork holds, or what there was no room for */
 	TCP_TIMER_KEEPALIVE,
 	TCP_TIMER_CLOSE,
 	TCP_TIMERS,
@@ -63,7 +63,8 @@ struct tcp_sender {
 	uint8_t scale;
 	bool fin_queued;
 	bool more; /* the last write had MSG_MORE */
-	bool window_limited; /* the congestion window has held data back since it last had room */
+	bool window_limited; /* the congestion window has held back data from `limited_at` on */
+	uint32_t limited_at;
 	bool has_urgent;
 	uint32_t urgent_end;
 	uint32_t short_end; /* of the last segment that was not full, for Nagle's rule */
@@ -125,7 +126,7 @@ struct tcp_totals {
 struct tcp_connection;
 
 /* Sends a segment with this data, cut into pieces of `mss` bytes if it is longer. It fills in the ports, and
- * must not call back. False if the link has no room now. */
+ * must not call back. False if it has no room for it now. */
 typedef bool tcp_transmitter(struct tcp_connection *c, struct tcp_segment *segment, const struct iovec data[2],
 			     uint32_t mss);
 

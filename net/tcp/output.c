@@ -2,7 +2,7 @@
 #include "net/tcp/protocol.h"
 
 #define SACK_OPTION_ROOM(blocks) ((blocks) ? 4 + (blocks) * (uint32_t)sizeof(struct seq_range) : 0)
-#define LINK_RETRY MILLISECOND
+#define RETRY_DELAY (10 * MILLISECOND)
 
 static bool has_duplicate(const struct tcp_connection *c)
 {
@@ -63,7 +63,7 @@ void tcp_send_empty(struct tcp_connection *c, uint32_t seq, uint8_t flags, nanos
 {
 	struct tcp_segment segment = compose(c, seq, flags, now);
 	if (!tcp_emit(c, &segment))
-		c->timers[TCP_TIMER_ACK] = now + LINK_RETRY;
+		c->timers[TCP_TIMER_ACK] = now + RETRY_DELAY;
 }
 
 void tcp_refuse(struct tcp_connection *c, const struct tcp_segment *segment)
@@ -83,7 +83,7 @@ static bool send_range(struct tcp_connection *c, uint32_t start, uint32_t end, n
 	segment.length = end - fin - start;
 	if (tcp_emit(c, &segment))
 		return true;
-	c->timers[TCP_TIMER_PUSH] = now + LINK_RETRY;
+	c->timers[TCP_TIMER_PUSH] = now + RETRY_DELAY;
 	return false;
 }
 
@@ -119,11 +119,17 @@ static bool resend(struct tcp_connection *c, uint32_t index, uint32_t most, nano
 	return true;
 }
 
+static void note_window_limit(struct tcp_sender *send)
+{
+	send->window_limited = true;
+	send->limited_at = send->next;
+}
+
 static bool resend_lost(struct tcp_connection *c, nanos now)
 {
 	uint32_t mss = current_mss(c), room = congestion_room(c, mss);
 	if (!room && !c->recovery.owes_retransmission) {
-		c->send.window_limited = true;
+		note_window_limit(&c->send);
 		return false;
 	}
 	return resend(c, scoreboard_find(&c->recovery.board, FLIGHT_LOST), min(room ?: mss, burst(c, mss)), now);
@@ -195,7 +201,7 @@ static bool send_next(struct tcp_connection *c, bool push, nanos now)
 	uint32_t unsent = tcp_unsent(c), mss = current_mss(c), room = congestion_room(c, mss);
 	uint32_t length = min(min(unsent, room), min(window_room(&c->send), burst(c, mss)));
 	if (room < unsent && room <= window_room(&c->send))
-		c->send.window_limited = true;
+		note_window_limit(&c->send);
 	if (length < unsent)
 		length = trim_to_window(c, length, mss);
 	else if (!push)
@@ -206,7 +212,6 @@ static bool send_next(struct tcp_connection *c, bool push, nanos now)
 static void resume(struct tcp_connection *c, nanos now)
 {
 	int64_t timeouts = (now - c->send.data_sent_at) / tcp_retransmission_timeout(c);
-	c->send.window_limited = false;
 	if (timeouts > 0)
 		cubic_resume(&c->recovery.cubic, c->send.mss, timeouts);
 }

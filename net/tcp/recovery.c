@@ -183,6 +183,7 @@ void tcp_take_ack(struct tcp_connection *c, const struct tcp_segment *segment, n
 		cubic_grow(&recovery->cubic, acked, c->send.mss, recovery->rtt, now);
 		tcp_tune_send_buffer(c);
 	}
+	c->send.window_limited &= seq_before(segment->ack, c->send.limited_at);
 	if (acked && recovery->phase != TCP_CA_Open)
 		review_phase(c, segment);
 	if (!recovery->board.count)

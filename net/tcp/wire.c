@@ -47,8 +47,8 @@ static bool send_local(const struct ip_flow *flow, const struct tcp_segment *seg
 	return true;
 }
 
-/* Any other failure than a full link is like a loss on the way. */
-static bool send_remote(const struct ip_path *path, struct ip_marks marks, const struct tcp_segment *segment,
+/* A failure is like a loss on the way. */
+static void send_remote(const struct ip_path *path, struct ip_marks marks, const struct tcp_segment *segment,
 			const struct iovec data[2], uint32_t mss)
 {
 	uint8_t header[TCP_HEADER_MAX];
@@ -63,7 +63,7 @@ static bool send_remote(const struct ip_path *path, struct ip_marks marks, const
 		.payload_bytes = segment->length,
 		.segment_bytes = mss,
 	};
-	return ip_output(path, &packet, clock_monotonic()) != -ENOBUFS || !segment->length;
+	net_counters.tcp.sent -= ip_output(path, &packet, clock_monotonic()) < 0;
 }
 
 static void label(const struct ip_flow *flow, struct tcp_segment *segment)
@@ -85,7 +85,8 @@ bool tcp_transmit(struct tcp_connection *c, struct tcp_segment *segment, const s
 	label(&ip->flow, segment);
 	if (ip->path.kind == PATH_LOCAL)
 		return send_local(&ip->flow, segment, data);
-	return send_remote(&ip->path, ip_socket_marks(ip, &ip->path), segment, data, mss);
+	send_remote(&ip->path, ip_socket_marks(ip, &ip->path), segment, data, mss);
+	return true;
 }
 
 void tcp_reply(const struct ip_path *path, const struct ip_flow *flow, struct tcp_segment *segment)
