@@ -72,7 +72,7 @@ void tcp_drop(struct tcp_connection *c, int error)
 
 void tcp_abort(struct tcp_connection *c, int error, nanos now)
 {
-	if (tcp_in_state(c, TCP_STATES_SENDING | TCP_STATES_RECEIVING | 1U << TCP_SYN_RECV) || tcp_unsent(c))
+	if (tcp_in_state(c, TCP_STATES_OPEN | 1U << TCP_SYN_RECV) || tcp_unsent(c))
 		tcp_send_empty(c, tcp_acceptable_seq(c), TH_RST, now);
 	tcp_drop(c, error);
 }

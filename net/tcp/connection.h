@@ -168,6 +168,7 @@ static inline bool tcp_in_state(const struct tcp_connection *c, uint32_t states)
 #define TCP_STATES_OPENING (1U << TCP_SYN_SENT | 1U << TCP_SYN_RECV)
 #define TCP_STATES_SENDING (1U << TCP_ESTABLISHED | 1U << TCP_CLOSE_WAIT)
 #define TCP_STATES_RECEIVING (1U << TCP_ESTABLISHED | 1U << TCP_FIN_WAIT1 | 1U << TCP_FIN_WAIT2)
+#define TCP_STATES_OPEN (TCP_STATES_RECEIVING | 1U << TCP_CLOSE_WAIT) /* in at least one direction */
 #define TCP_STATES_OVER (1U << TCP_CLOSE | 1U << TCP_TIME_WAIT)
 
 /* Opening and closing: connection.c and handshake.c. */

@@ -82,7 +82,7 @@ static bool grow(struct byte_ring *ring, uint32_t extent)
 	}
 	if (!block)
 		return false;
-	if (ring->block) {
+	if (ring->extent) {
 		struct iovec old[2];
 		byte_ring_view(ring, 0, ring->extent, old);
 		memcpy(mempcpy(bytes_of(block), old[0].iov_base, old[0].iov_len), old[1].iov_base, old[1].iov_len);

@@ -104,7 +104,7 @@ static void probe_window(struct tcp_connection *c, nanos now)
 
 void tcp_plan_keepalive(struct tcp_connection *c)
 {
-	bool wanted = c->options->keep_alive && tcp_in_state(c, TCP_STATES_SENDING | TCP_STATES_RECEIVING);
+	bool wanted = c->options->keep_alive && tcp_in_state(c, TCP_STATES_OPEN);
 	c->timers[TCP_TIMER_KEEPALIVE] = wanted ? c->receive.heard_at + c->settings.keepalive_idle * SECOND : 0;
 }
 
