@@ -53,7 +53,7 @@ static const struct pseudo_entry unix_entries[] = {
 
 const struct pseudo_entry proc_sys_net[] = {
 	PSEUDO_FOLDER("core", .children = core_entries),
-	PSEUDO_FOLDER("ipv4", .children = proc_sys_ipv4),
+	PSEUDO_FOLDER("ipv4", .children = proc_sys_ipv4, .more_children = tcp_sysctls),
 	PSEUDO_FOLDER("ipv6", .children = proc_sys_ipv6),
 	PSEUDO_FOLDER("unix", .children = unix_entries),
 	{ 0 },

@@ -2,7 +2,7 @@
 
   serve PORT                 an asyncio server that does what each client's first line asks
   ACTION ADDRESS PORT COUNT  a client: upload or download COUNT MiB, or hold COUNT connections
-  push ADDRESS PORT COUNT    sends COUNT MiB to any listener, and exits at once
+  push ADDRESS PORT COUNT    queues COUNT MiB for any listener, and exits at once
 """
 
 import asyncio
@@ -12,6 +12,7 @@ import socket
 import sys
 
 MIB = 1 << 20
+BATCH = 500
 NOISE = random.Random(1).randbytes(2 * MIB)
 
 
@@ -72,16 +73,19 @@ def download(place, count):
 
 
 def push(place, count):
-    send_blocks(socket.create_connection(place), count)
+    with socket.create_connection(place) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, count * MIB)
+        send_blocks(connection, count)
     return "pushed"
 
 
 def hold(place, count):
     """Each connection is answered once as it opens, and again when all are open."""
     connections = []
-    for index in range(count):
-        connections.append(ask(place, "echo", index))
-        assert connections[-1].recv(16) == b"%d\n" % index
+    for first in range(0, count, BATCH):
+        batch = range(first, min(first + BATCH, count))
+        connections += [ask(place, "echo", index) for index in batch]
+        assert all(connections[index].recv(16) == b"%d\n" % index for index in batch)
     for index, connection in enumerate(connections):
         connection.sendall(b"%x\n" % index)
     alive = sum(connection.recv(16) == b"%x\n" % index for index, connection in enumerate(connections))

@@ -7,6 +7,7 @@ import resource
 import shutil
 import socket
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -33,8 +34,9 @@ http {{
 }}
 """
 NODE_SERVER = f"require('http').createServer((request, response) => request.pipe(response)).listen({PORT})"
-# Classic BPF for tc: take a random number, and drop the packet if it is in the lowest 3%.
-LOSS_FILTER = f"4,32 0 0 {0xFFFFF038},53 1 0 {2**32 * 3 // 100},6 0 0 2,6 0 0 0"
+# Classic BPF for tc: take a random number, and if it is in the lowest 3%, steal the packet. A plain drop
+# would be reported to Linux's TCP, and so would be no loss.
+LOSS_FILTER = f"4,32 0 0 {0xFFFFF038},53 1 0 {2**32 * 3 // 100},6 0 0 4,6 0 0 0"
 
 
 def needs(*programs):
@@ -138,6 +140,7 @@ class AcrossVethTest(Servers, VethTest):
         self.check_transfers(1024, [socket.AF_INET])
 
     def test_streams_cross_intact_with_three_percent_loss(self):
+        self.outside.ip("link set peer0 gso_max_segs 1")
         self.outside.run("tc", "qdisc", "add", "dev", "peer0", "clsact")
         for way in "ingress", "egress":
             self.outside.run("tc", "filter", "add", "dev", "peer0", way, "bpf", "da", "bytecode", LOSS_FILTER)
@@ -149,10 +152,12 @@ class AcrossVethTest(Servers, VethTest):
         for family in FAMILIES:
             listener = self.peer_socket(family, socket.SOCK_STREAM)
             listener.listen()
-            sandbox = self.start("do", "python3", "tcp_peer.py", "push", PEER[family], listener.getsockname()[1], 20)
+            sandbox = self.start("do", "python3", "tcp_peer.py", "push", PEER[family], listener.getsockname()[1], 2)
+            self.assertEqual(sandbox.stdout.readline(), "pushed\n")
+            time.sleep(0.1)
             with listener.accept()[0] as connection:
-                self.assertEqual(tcp_peer.check_blocks(connection, 20), "intact")
-            self.assertEqual(sandbox.communicate(timeout=PATIENCE), ("pushed\n", ""))
+                self.assertEqual(tcp_peer.check_blocks(connection, 2), "intact")
+            self.assertEqual(sandbox.communicate(timeout=PATIENCE), ("", ""))
 
     def test_a_port_without_a_listener_refuses(self):
         self.start_idle()
