@@ -3,7 +3,7 @@
 #include "net/tcp/socket.h"
 
 #define CHECK_INTERVAL (2 * MILLISECOND)
-#define STALL_MAX SECOND
+#define STALL_MAX (2 * SECOND)
 #define WAIT_MAX (5 * SECOND)
 
 static void (*when_done)(void);

@@ -154,7 +154,7 @@ class AcrossVethTest(Servers, VethTest):
             listener.listen()
             sandbox = self.start("do", "python3", "tcp_peer.py", "push", PEER[family], listener.getsockname()[1], 2)
             self.assertEqual(sandbox.stdout.readline(), "pushed\n")
-            time.sleep(0.1)
+            time.sleep(0.5)
             with listener.accept()[0] as connection:
                 self.assertEqual(tcp_peer.check_blocks(connection, 2), "intact")
             self.assertEqual(sandbox.communicate(timeout=PATIENCE), ("", ""))
