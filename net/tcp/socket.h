@@ -41,7 +41,7 @@ struct tcp_socket {
 	struct list node;
 	struct tcp_socket *peer; /* the other end, if that is here too */
 	struct list time_wait_node;
-	bool counted_as_established;
+	bool counted_as_established, counted_as_orphan;
 
 	/* A listener. */
 	struct tcp_children opening, ready;

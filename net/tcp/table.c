@@ -109,13 +109,17 @@ static void add_time_wait(struct tcp_socket *self)
 	net_counters.tcp.time_waits++;
 }
 
+static void recount(uint64_t *counter, bool *counted, bool counts)
+{
+	*counter += counts - *counted;
+	*counted = counts;
+}
+
 static void follow_state(struct tcp_socket *self)
 {
 	struct tcp_connection *c = &self->connection;
 	struct socket *socket = &self->ip.socket;
-	bool established = tcp_in_state(c, TCP_STATES_SENDING);
-	net_counters.tcp.established += established - self->counted_as_established;
-	self->counted_as_established = established;
+	recount(&net_counters.tcp.established, &self->counted_as_established, tcp_in_state(c, TCP_STATES_SENDING));
 	self->ip.connected = !tcp_in_state(c, TCP_STATES_OVER);
 	if (c->state == TCP_ESTABLISHED && self->ip.path.kind == PATH_LOCAL && !self->peer)
 		find_peer(self);
@@ -165,6 +169,7 @@ void tcp_settle(struct tcp_socket *self, nanos now)
 	announce(self, events);
 	if (self->listener)
 		tcp_review_child(self, now);
+	recount(&net_counters.tcp.orphans, &self->counted_as_orphan, c->orphan && self->ip.connected);
 	if (c->orphan && c->state == TCP_CLOSE) {
 		destroy(self);
 		return;

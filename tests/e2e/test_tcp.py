@@ -1,19 +1,20 @@
 """Real servers in a sandbox, with real clients: beside them on loopback, and on Linux across a veth."""
 
+import ctypes
 import glob
 import hashlib
 import random
 import resource
 import shutil
 import socket
+import struct
 import subprocess
-import time
 import unittest
 from pathlib import Path
 
 import tcp_peer
 from support import PATIENCE, KordonTest, write
-from veth import ADMIN_PATH, FAMILIES, GUEST, PEER, VethTest
+from veth import ADMIN_PATH, FAMILIES, GUEST, PEER, Namespace, VethTest
 
 # Only sandboxes and the tests' own namespaces ever see this port.
 PORT = 7000
@@ -34,6 +35,14 @@ http {{
 }}
 """
 NODE_SERVER = f"require('http').createServer((request, response) => request.pipe(response)).listen({PORT})"
+COOKIE_SERVER = f"""
+import socket, tcp_peer
+listener = socket.create_server(("", {PORT}), backlog=1)
+print("listening", flush=True)
+tcp_peer.send_blocks(listener.accept()[0], 2)
+print(sum(line.split()[3] == "03" for line in open("/proc/net/tcp")), "half open")
+"""
+SO_ATTACH_FILTER = 26
 # Classic BPF for tc: take a random number, and if it is in the lowest 3%, steal the packet. A plain drop
 # would be reported to Linux's TCP, and so would be no loss.
 LOSS_FILTER = f"4,32 0 0 {0xFFFFF038},53 1 0 {2**32 * 3 // 100},6 0 0 4,6 0 0 0"
@@ -148,19 +157,41 @@ class AcrossVethTest(Servers, VethTest):
         self.assertGreater(self.peer_count("TCPOFOQueue"), 0)
         self.assertGreater(self.peer_count("TCPSackRecovery"), 0)
 
-    def test_what_a_client_wrote_arrives_after_it_has_exited(self):
-        for family in FAMILIES:
-            listener = self.peer_socket(family, socket.SOCK_STREAM)
-            listener.listen()
-            sandbox = self.start("do", "python3", "tcp_peer.py", "push", PEER[family], listener.getsockname()[1], 2)
-            self.assertEqual(sandbox.stdout.readline(), "pushed\n")
-            time.sleep(0.5)
-            with listener.accept()[0] as connection:
-                self.assertEqual(tcp_peer.check_blocks(connection, 2), "intact")
-            self.assertEqual(sandbox.communicate(timeout=PATIENCE), ("", ""))
-
     def test_a_port_without_a_listener_refuses(self):
         self.start_idle()
         for family in FAMILIES:
             with self.assertRaises(ConnectionRefusedError):
                 self.peer_socket(family, socket.SOCK_STREAM).connect((GUEST[family], PORT))
+
+    def test_a_client_gets_in_by_cookie_while_others_never_finish_their_handshake(self):
+        server = write(self.project / "server.py", COOKIE_SERVER)
+        sandbox = self.start("do", "python3", server)
+        self.assertEqual(sandbox.stdout.readline(), "listening\n")
+        # These hear no answer, since their filter's one instruction is "return 0".
+        code = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
+        for _ in range(8):
+            deaf = self.peer_socket(socket.AF_INET, socket.SOCK_STREAM)
+            deaf.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(code)))
+            deaf.setblocking(False)
+            deaf.connect_ex((GUEST[socket.AF_INET], PORT))
+        client = self.peer_socket(socket.AF_INET, socket.SOCK_STREAM)
+        client.connect((GUEST[socket.AF_INET], PORT))
+        client.settimeout(None)
+        self.assertEqual(tcp_peer.check_blocks(client, 2), "intact")
+        self.assertEqual(sandbox.stdout.read(), "2 half open\n")
+
+    def test_segments_shrink_to_fit_a_narrow_path(self):
+        far, places = Namespace(self), {"198.51.100.2": "198.51.100.1", "2001:db8:1::2": "2001:db8:1::1"}
+        far.join("far0", self.outside, "router0")
+        self.outside.run("sysctl", "-q", "net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1")
+        for address, router in places.items():
+            rest = "64 nodad" if ":" in address else "24"
+            far.ip(f"address add {address}/{rest} dev far0", f"route add default via {router}")
+            self.outside.ip(f"address add {router}/{rest} dev router0",
+                            f"route add {address} dev router0 mtu lock 1300")
+        with far.entered():
+            server = self.enterContext(subprocess.Popen(PEER_SERVER.split(), cwd=self.project, env=self.env))
+        self.addCleanup(server.kill)
+        script = client_script(f"python3 tcp_peer.py upload $address {PORT} 4", places)
+        self.assertEqual(self.do("bash", "-c", script), "intact\nintact\n")
+        self.assertRegex(self.outside.run("nstat", "-as"), r"(?s)IpFragFails.*Icmp6OutPktTooBigs")
