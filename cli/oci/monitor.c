@@ -12,6 +12,7 @@
 #include "cli/launch.h"
 #include "cli/logger.h"
 #include "cli/oci/files.h"
+#include "cli/oci/names.h"
 #include "cli/oci/namespaces.h"
 #include "cli/oci/pod.h"
 #include "cli/oci/sockets.h"
@@ -32,6 +33,7 @@ enum {
 static struct {
 	struct sandbox sandbox; /* a pod's member has only `control` */
 	const struct streams *streams;
+	const struct boot_message *message;
 	bool takes_network;
 	int starter; /* the client that awaits the reply to REQUEST_START, or -1 */
 	struct monitor_reply reply;
@@ -69,8 +71,9 @@ static void fail(const char *line)
 }
 
 /* Not before now: Docker wires the namespace either in a hook or between create and start. */
-static void take_network(struct descriptors *fds)
+static void take_network(struct control_command *command, struct descriptors *fds)
 {
+	fds->of[BOOT_FD_RESOLVER] = names_open_resolver(monitor.message, &command->upstream_resolver);
 	const struct takeover *taken = network_take(NULL);
 	if (taken->plan.link_count == 0)
 		return;
@@ -84,10 +87,11 @@ static const char *start(int client)
 	if (monitor.reply.status != STATUS_CREATED)
 		return "cannot start an already running container";
 	struct descriptors fds = descriptors_none();
+	struct control_command command = { .kind = COMMAND_START };
 	monitor.starter = client;
 	if (monitor.takes_network)
-		take_network(&fds);
-	command_send(monitor.sandbox.control, (struct control_command){ .kind = COMMAND_START }, &fds);
+		take_network(&command, &fds);
+	command_send(monitor.sandbox.control, command, &fds);
 	descriptors_close(&fds);
 	monitor.starter = -1;
 	monitor.reply.status = STATUS_RUNNING;
@@ -242,6 +246,7 @@ static void watch(int index, int fd)
 void monitor_run(struct state *state, struct bundle *bundle, struct streams *streams, int link)
 {
 	monitor.streams = streams;
+	monitor.message = &bundle->message;
 	monitor.sandbox.log = monitor.exit_file = monitor.starter = -1;
 	monitor.reply = (struct monitor_reply){ .version = CONTROL_VERSION, .status = STATUS_CREATED };
 	monitor.fd_count = CLIENTS;

@@ -13,6 +13,7 @@ libcli_a_SOURCES += \
 	cli/oci/lifecycle.c \
 	cli/oci/monitor.c \
 	cli/oci/mounts.c \
+	cli/oci/names.c \
 	cli/oci/namespaces.c \
 	cli/oci/pod.c \
 	cli/oci/process.c \
@@ -25,3 +26,4 @@ libcli_a_SOURCES += \
 	cli/oci/update.c
 
 kordon_LDADD += $(SECCOMP_LIBS)
+libsentry_a_SOURCES += net/resolver.c

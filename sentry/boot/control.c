@@ -60,7 +60,7 @@ static void obey(struct job *job, const struct control_command *command, struct 
 			tty_resize(job->console, &size);
 		break;
 	case COMMAND_START:
-		boot_network_late(fds);
+		boot_network_late(command, fds);
 		command_release(&job->command);
 		break;
 	case COMMAND_SPAWN:

@@ -13,6 +13,7 @@
 
 #define FOLDER_MODE 0755
 #define FILE_MODE 0644
+#define MOST_DANGLING_LINKS 16
 #define PSEUDO_FLAGS (MOUNT_NO_SUID | MOUNT_NO_DEV | MOUNT_NO_EXEC)
 
 static const struct {
@@ -45,6 +46,26 @@ static uint32_t flags_of(const struct boot_node *node)
 	return node->is.has_flags ? node->is.flags : mount_kinds[node->is.kind].flags;
 }
 
+/* The first `length` bytes of `name` are a symlink to nothing. Puts its target in their place. */
+static int expand_link(const struct fs_context *fs, char name[PATH_MAX], size_t length)
+{
+	char text[PATH_MAX], expanded[PATH_MAX];
+	snprintf(text, sizeof(text), "%.*s", (int)length, name);
+	AUTO_PATH link = { 0 };
+	int err = vfs_lookup(fs, NULL, text, 0, &link);
+	struct inode *inode = err < 0 ? NULL : path_inode(&link);
+	if (!inode || !S_ISLNK(inode->mode) || !inode->ops->readlink)
+		return err ?: -EEXIST;
+	int folder = (int)(strrchr(text, '/') + 1 - text), size = inode->ops->readlink(inode, text, sizeof(text));
+	if (size <= 0)
+		return size ?: -ENOENT;
+	if (snprintf(expanded, sizeof(expanded), "%.*s%.*s%s", text[0] == '/' ? 0 : folder, name, size, text,
+		     name + length) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	memcpy(name, expanded, sizeof(expanded));
+	return 0;
+}
+
 static int find_or_make(const struct fs_context *fs, const char *name, uint32_t mode, const char *target,
 			struct path *out)
 {
@@ -52,20 +73,36 @@ static int find_or_make(const struct fs_context *fs, const char *name, uint32_t 
 	return err == -ENOENT ? vfs_make(fs, NULL, name, mode, 0, target, out) : err;
 }
 
-/* The same, and makes the folders that lead to it. */
-static int reach(const struct fs_context *fs, const char *name, uint32_t mode, const char *target, struct path *out)
+/* The same, and makes the folders that lead to it. `*reached` is the length of the last name tried. */
+static int make_way(const struct fs_context *fs, char *name, uint32_t mode, const char *target, struct path *out,
+		    size_t *reached)
 {
-	char prefix[PATH_MAX];
-	if (strlen(name) >= sizeof(prefix))
-		return -ENAMETOOLONG;
-	for (const char *slash = strchr(name + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*(char *)mempcpy(prefix, name, (size_t)(slash - name)) = '\0';
+	for (char *slash = strchr(name + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		AUTO_PATH folder = { 0 };
-		int err = find_or_make(fs, prefix, S_IFDIR | FOLDER_MODE, NULL, &folder);
+		*reached = (size_t)(slash - name);
+		*slash = '\0';
+		int err = find_or_make(fs, name, S_IFDIR | FOLDER_MODE, NULL, &folder);
+		*slash = '/';
 		if (err < 0)
 			return err;
 	}
+	*reached = strlen(name);
 	return find_or_make(fs, name, mode, target, out);
+}
+
+/* The same, and makes what a symlink on the way lacks: an image's /etc/resolv.conf often leads into /run. */
+static int reach(const struct fs_context *fs, const char *given, uint32_t mode, const char *target, struct path *out)
+{
+	char name[PATH_MAX];
+	if (snprintf(name, sizeof(name), "%s", given) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	for (int links = 0; links < MOST_DANGLING_LINKS; links++) {
+		size_t reached = 0;
+		int err = make_way(fs, name, mode, target, out, &reached);
+		if (err != -EEXIST || (err = expand_link(fs, name, reached)) < 0)
+			return err;
+	}
+	return -ELOOP;
 }
 
 static int new_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)

@@ -1,5 +1,6 @@
 /* Starts the network stack with what the cli has opened for it. */
 #include "net/link/pcap.h"
+#include "net/resolver.h"
 #include "platform/base/host.h"
 #include "sentry/boot/boot.h"
 
@@ -14,9 +15,25 @@ void boot_network(const struct boot_settings *settings)
 	boot_check(network_attach(&settings->network, sockets), "set up the network");
 }
 
-void boot_network_late(struct descriptors *fds)
+static int start_resolver(int socket, uint32_t upstream)
+{
+	AUTO(cred) *cred = cred_new(NULL, NULL, 0);
+	if (!cred)
+		return -ENOMEM;
+	cred->effective = CAPS_ALL;
+	struct caller root = { .cred = cred }, *before = current;
+	current = &root;
+	int err = resolver_start(socket, upstream);
+	current = before;
+	return err;
+}
+
+void boot_network_late(const struct control_command *command, struct descriptors *fds)
 {
 	static struct network_plan plan;
+	if (fds->of[BOOT_FD_RESOLVER] >= 0)
+		boot_check(start_resolver(fds->of[BOOT_FD_RESOLVER], command->upstream_resolver), "relay Docker's DNS");
+	fds->of[BOOT_FD_RESOLVER] = -1;
 	if (fds->of[BOOT_FD_MESSAGE] < 0)
 		return;
 	struct iovec whole = { &plan, sizeof(plan) };

@@ -20,6 +20,7 @@ enum {
 	BOOT_FD_LINKS, /* the first of LINKS_MAX */
 	BOOT_FD_CONSOLE = BOOT_FD_LINKS + LINKS_MAX,
 	BOOT_FD_WARDEN,
+	BOOT_FD_RESOLVER, /* only with COMMAND_START */
 	BOOT_FD_STREAMS, /* the first of them */
 	BOOT_FD_COUNT = BOOT_FD_STREAMS + STREAM_LIMIT,
 };
@@ -42,6 +43,7 @@ struct control_command {
 	uint32_t kind;
 	int32_t signo;
 	uint16_t rows, columns, width, height;
+	uint32_t upstream_resolver;
 	uint32_t max_tasks; /* for either limit, 0 leaves it as it is */
 	uint64_t memory_limit;
 };

@@ -6,6 +6,8 @@
 
 #include "platform/base/host.h"
 
+_Static_assert(BOOT_FD_COUNT <= 32, "the mask has a bit for each");
+
 union rights {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(sizeof(struct descriptors))];

@@ -1,0 +1,78 @@
+"""A container's network, wired as Docker wires it. Everything stays inside the container's own namespace."""
+
+import json
+import shutil
+import subprocess
+import unittest
+
+from bundles import BundleTest, bind, needs_root
+from support import PATIENCE, write
+
+IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
+
+# Answers a query with its own text and a mark, or with SERVFAIL if it does not know the name.
+SERVER = """
+import socket, sys
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind((sys.argv[1], 53))
+print("ready", flush=True)
+while True:
+    query, asker = server.recvfrom(512)
+    code = b"\\0" if sys.argv[2].encode() in query else b"\\2"
+    server.sendto(query[:3] + code + query[4:] + b"@" + sys.argv[1].encode(), asker)
+"""
+
+CLIENT = """
+import socket
+client = socket.socket(type=socket.SOCK_DGRAM)
+client.connect(("127.0.0.11", 53))
+for name in b"peer", b"public":
+    client.send(b"ID" + bytes(10) + name)
+    answer = client.recv(512)
+    print(answer[:2].decode(), answer[12:].decode())
+"""
+
+
+@needs_root
+@unittest.skipUnless(IP, "needs ip")
+class Network(BundleTest):
+    def beside(self, *command):
+        """Starts a host process that lasts until the test ends, once it has printed a line."""
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        self.assertTrue(process.stdout.readline())
+        return process.pid
+
+    def wiring(self):
+        """A script that gives the namespace of process $1 a veth, whose other end is in an empty one."""
+        far = self.beside("unshare", "--net", "sh", "-c", "echo; exec sleep 1000")
+        return (f"nsenter -t $1 -n sh -ec '{IP} link set lo up; {IP} link add eth0 type veth peer far netns {far}; "
+                f"{IP} address add 192.0.2.2/24 dev eth0; {IP} link set eth0 up'")
+
+    def assert_has_the_address(self):
+        self.inside("/usr/bin/python3 -c \"import socket; socket.socket().bind(('192.0.2.2', 0))\"")
+
+    def test_a_veth_from_a_hook_is_taken(self):
+        script = f"set -- $(grep -o '\"pid\":[0-9]*' | cut -d: -f2); {self.wiring()}"
+        self.config["hooks"] = {"prestart": [{"path": "/bin/sh", "args": ["sh", "-ec", script]}]}
+        self.launch()
+        self.assert_has_the_address()
+
+    def test_a_veth_from_between_create_and_start_is_taken(self):
+        subprocess.run(["sh", "-ec", self.wiring(), "sh", str(self.create())], check=True, timeout=PATIENCE)
+        self.succeed("start", "box")
+        self.assert_has_the_address()
+
+    def test_dockers_server_answers_and_what_it_cannot_goes_upstream(self):
+        self.mounts.append(bind(write(self.scratch / "resolv.conf", "nameserver 127.0.0.11\n"), "/etc/resolv.conf"))
+        write(self.scratch / "hostconfig.json", json.dumps({"Dns": ["127.0.0.2"]}))
+        self.linux["sysctl"] = {"net.ipv4.ip_unprivileged_port_start": "0"}
+        self.process["args"] = ["/usr/bin/python3", "-c", SERVER, "127.0.0.2", "public"]
+        enter = ["nsenter", "-t", str(self.create()), "-n"]
+        subprocess.run([*enter, IP, "link", "set", "lo", "up"], check=True, timeout=PATIENCE)
+        self.beside(*enter, "/usr/bin/python3", "-c", SERVER, "127.0.0.11", "peer")
+        self.succeed("start", "box")
+        self.await_output("ready")
+        self.assertEqual(self.succeed("exec", "box", "/usr/bin/python3", "-c", CLIENT),
+                         "ID peer@127.0.0.11\nID public@127.0.0.2\n")
