@@ -144,7 +144,7 @@ int64_t sys_msgsnd(struct task *t, int32_t id, uint64_t buffer, uint64_t length,
 			  ?: ipc_find(t, &ipc_queue_kind, id, MAY_WRITE, &object);
 	while (err == 0 && !has_room(&queue_of(object)->status, length))
 		err = flags & IPC_NOWAIT ? -EAGAIN : wait_for_change(t, object, MAY_WRITE);
-	if (err < 0)
+	if (err != 0)
 		return err;
 	struct message_queue *queue = queue_of(object);
 	list_append(&queue->messages, &TAKE(message)->node);

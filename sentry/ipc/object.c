@@ -176,7 +176,7 @@ static int set_status(struct task *t, const struct ipc_kind *kind, int32_t id, u
 	union abi_ipc_status status;
 	struct ipc_object *object;
 	int err = guest_read(t, addr, &status, kind->status_size) ?: find_to_change(t, kind, id, &object);
-	if (err < 0)
+	if (err != 0)
 		return err;
 	status.perm.uid = id_to_stored(t->caller.cred->users, ID_USER, status.perm.uid);
 	status.perm.gid = id_to_stored(t->caller.cred->users, ID_GROUP, status.perm.gid);

@@ -203,7 +203,7 @@ int64_t sys_shmat(struct task *t, int32_t id, uint64_t address, uint32_t flags)
 	int err = ipc_find(t, &ipc_segment_kind, id, MAY_READ | (writes ? MAY_WRITE : 0) | (executes ? MAY_EXEC : 0),
 			   &object)
 			  ?: attachment_new(object, writes ? O_RDWR : O_RDONLY, &file);
-	if (err < 0)
+	if (err != 0)
 		return err;
 	const struct map_request request = {
 		.addr = address,

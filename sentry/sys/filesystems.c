@@ -84,7 +84,7 @@ int64_t sys_name_to_handle_at(struct task *t, int32_t dirfd, gptr_str name, uint
 	struct abi_handle_header room;
 	uint32_t lookup = (flags & AT_SYMLINK_FOLLOW ? LOOKUP_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? LOOKUP_EMPTY : 0);
 	int err = at_lookup(t, dirfd, name, lookup, &path) ?: guest_read(t, out, &room, sizeof(room));
-	if (err < 0)
+	if (err != 0)
 		return err;
 	if (flags & HANDLE_CONNECTABLE)
 		return -EOPNOTSUPP;
