@@ -97,7 +97,7 @@ static int64_t copy(const struct byte_ring *ring, uint32_t offset, struct iter *
 	struct iovec pieces[2];
 	byte_ring_view(ring, offset, length, pieces);
 	int64_t done = 0;
-	for (const struct iovec *piece = pieces; done < length; piece++) {
+	for (const struct iovec *piece = pieces; piece < pieces + 2 && piece->iov_len; piece++) {
 		int64_t count = store ? iter_get(iter, piece->iov_base, piece->iov_len)
 				      : iter_put(iter, piece->iov_base, piece->iov_len);
 		if (count != (int64_t)piece->iov_len)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tcp_peer
 from support import PATIENCE, KordonTest, write
-from veth import ADMIN_PATH, FAMILIES, GUEST, PEER, Namespace, VethTest
+from veth import ADMIN_PATH, FAMILIES, GUEST, Namespace, VethTest
 
 # Only sandboxes and the tests' own namespaces ever see this port.
 PORT = 7000
