@@ -54,6 +54,7 @@ include net/tcp.mk
 include sentry/memory.mk
 include sentry/process.mk
 include sentry/namespaces.mk
+include sentry/ptrace.mk
 include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk

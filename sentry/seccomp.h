@@ -1,4 +1,4 @@
-/* The guest's own seccomp filters. The sentry runs them; the host never sees one. Nothing here sleeps. */
+/* The guest's own seccomp filters. The sentry runs them; the host never sees one. Only a stop for a tracer sleeps. */
 #pragma once
 
 #include "sentry/seccomp/bpf.h"

@@ -14,6 +14,7 @@ struct signal_actions;
 struct task;
 
 #define SIGNAL_COUNT 64
+#define STATUS_DUMPED_CORE 0x80 /* in what wait() gives */
 #define SIGNAL_BIT(signo) ((uint64_t)1 << ((signo)-1))
 
 struct abi_sender {
@@ -77,6 +78,8 @@ struct task_signals {
 	uint64_t saved_mask;
 	bool mask_saved;
 	bool stopped; /* parked in a group stop */
+	bool excused; /* from the present group stop, which it has reported to its tracer */
+	uint8_t traps_due; /* reasons to stop for its tracer */
 	struct {
 		uint64_t base, size; /* no size: there is none */
 		uint32_t flags;

@@ -83,7 +83,7 @@ struct process {
 	bool inert; /* a reaper, which runs no code and takes no signal; its task has no `mm`, `fds` or `fs` */
 	bool controlled_from_outside; /* the job control of the user's shell reaches it */
 	bool subreaper;
-	bool has_executed;
+	uint64_t executions; /* since it was forked */
 	bool left_terminal; /* gave up its session's terminal */
 	bool huge_pages_disabled;
 	int oom_score_adj, oom_score_adj_min;
@@ -92,6 +92,9 @@ struct process {
 	bool zombie;
 	int exit_status; /* as wait() reports it */
 	int exit_signal;
+	uint32_t unseen_exits; /* of its tasks, by their tracers; its parent must wait for those */
+	struct core *core; /* while it dies of a signal that leaves one */
+	struct list tracees; /* of all its tasks, of task.tracee_node */
 	struct waitq child_events; /* woken when a child exits, stops or continues */
 	struct waitq exit_events; /* woken when one of its own tasks exits, and when it is reaped */
 
@@ -126,6 +129,9 @@ struct task {
 	struct regs regs;
 	int64_t call; /* the number of the call being served or just ended; -1 after any other stop */
 	struct restart restart;
+	struct task *tracer; /* borrowed: it detaches before it exits */
+	struct tracing *tracing;
+	struct list tracee_node;
 
 	struct mm *mm;
 	struct fdtable *fds;

@@ -10,6 +10,8 @@
 #define ABI_SA_RESTORER 0x04000000
 #define ABI_SS_AUTODISARM (1U << 31)
 #define ABI_MINSIGSTKSZ 2048
+#define ABI_USER_CS 0x33
+#define ABI_USER_SS 0x2b
 
 struct abi_sigaction {
 	uint64_t handler, flags, restorer, mask;

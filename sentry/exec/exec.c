@@ -7,6 +7,7 @@
 #include "sentry/exec/privileges.h"
 #include "sentry/exec/script.h"
 #include "sentry/exec/stack.h"
+#include "sentry/ptrace.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 #include "sentry/vdso.h"
@@ -143,6 +144,11 @@ static bool honours_set_id(const struct task *t, const struct file *file)
 	       id_to_inner(users, ID_GROUP, file->inode->gid) != UNMAPPED_ID;
 }
 
+static bool has_ordinary_tracer(const struct task *t)
+{
+	return t->tracer && !ptrace_is_privileged(t);
+}
+
 static int choose_credentials(struct task *t, struct program *program)
 {
 	const struct cred *old = t->caller.cred;
@@ -151,7 +157,8 @@ static int choose_credentials(struct task *t, struct program *program)
 		.mode = file->inode->mode,
 		.uid = file->inode->uid,
 		.gid = file->inode->gid,
-		.confined = t->no_new_privs || (shares_fs_with_other_process(t) && !cred_capable_here(old, CAP_SETUID)),
+		.confined = t->no_new_privs || ((shares_fs_with_other_process(t) || has_ordinary_tracer(t)) &&
+						!cred_capable_here(old, CAP_SETUID)),
 	};
 	if (!honours_set_id(t, file))
 		grant.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
@@ -235,8 +242,11 @@ static int end_other_threads(struct task *t)
 	waitq_remove(&waiter);
 	if (t->exiting)
 		return -ERESTARTNOINTR;
-	if (t != process->leader)
-		task_replace_leader(t);
+	if (t == process->leader)
+		return 0;
+	if (process->leader->tracer)
+		ptrace_detach(process->leader);
+	task_replace_leader(t);
 	return 0;
 }
 
@@ -244,6 +254,7 @@ static void switch_memory(struct task *t, struct program *program)
 {
 	task_leave_mm(t);
 	t->mm = TAKE(program->mm);
+	t->process->executions++;
 	mm_enter(t->mm, t->context);
 	context_reset_fpu(t->context);
 	t->regs = (struct regs){ .rip = program->entry, .rsp = mm_image(t->mm)->stack_start, .rflags = INITIAL_RFLAGS };
@@ -251,6 +262,11 @@ static void switch_memory(struct task *t, struct program *program)
 
 static void switch_credentials(struct task *t, const struct program *program)
 {
+	/* One that attached while the program was being loaded was not taken into account. */
+	const struct cred *old = t->caller.cred, *cred = program->cred;
+	if (has_ordinary_tracer(t) && !cred_capable_here(old, CAP_SETUID) &&
+	    (cred->euid != cred->uid || cred->egid != cred->gid || (cred->permitted & ~old->permitted)))
+		ptrace_detach(t);
 	task_set_cred(t, program->cred);
 	mm_image(t->mm)->dumpable = program->dumpable;
 	namespace_unref(t->process->program_users);
@@ -267,6 +283,7 @@ static void switch_credentials(struct task *t, const struct program *program)
 static int commit(struct task *t, const char *name, struct program *program)
 {
 	struct process *process = t->process;
+	int32_t former_tid = t->tracer ? pid_shown(t->tracer, t->tid) : 0;
 	int err = end_other_threads(t);
 	if (err < 0)
 		return err;
@@ -281,7 +298,8 @@ static int commit(struct task *t, const char *name, struct program *program)
 	task_set_name(t, basename(name));
 	t->restart.valid = false;
 	process->exit_signal = SIGCHLD;
-	process->has_executed = true;
+	if (unlikely(t->tracer))
+		ptrace_executed(t, former_tid);
 	return 0;
 }
 

@@ -51,11 +51,13 @@ static bool copy(const struct piece *piece, void *to, const void *from)
 	return true;
 }
 
-static size_t read_some(void *mm, uint64_t addr, void *to, size_t length)
+typedef struct piece reach_function(struct mm *mm, uint64_t addr, size_t length, bool write);
+
+static inline size_t read_by(reach_function *way, struct mm *mm, uint64_t addr, void *to, size_t length)
 {
 	size_t done = 0;
 	while (done < length) {
-		struct piece piece = reach(mm, addr + done, length - done, false);
+		struct piece piece = way(mm, addr + done, length - done, false);
 		if (!piece.length || !copy(&piece, (uint8_t *)to + done, piece.bytes))
 			break;
 		done += piece.length;
@@ -63,16 +65,26 @@ static size_t read_some(void *mm, uint64_t addr, void *to, size_t length)
 	return done;
 }
 
-static size_t write_some(void *mm, uint64_t addr, const void *from, size_t length)
+static inline size_t write_by(reach_function *way, struct mm *mm, uint64_t addr, const void *from, size_t length)
 {
 	size_t done = 0;
 	while (done < length) {
-		struct piece piece = reach(mm, addr + done, length - done, true);
+		struct piece piece = way(mm, addr + done, length - done, true);
 		if (!piece.length || !copy(&piece, piece.bytes, (const uint8_t *)from + done))
 			break;
 		done += piece.length;
 	}
 	return done;
+}
+
+static size_t read_some(void *mm, uint64_t addr, void *to, size_t length)
+{
+	return read_by(reach, mm, addr, to, length);
+}
+
+static size_t write_some(void *mm, uint64_t addr, const void *from, size_t length)
+{
+	return write_by(reach, mm, addr, from, length);
 }
 
 static size_t pin(void *mm, uint64_t addr, size_t length, bool write, void **host)
@@ -96,6 +108,46 @@ int mm_read(struct mm *mm, uint64_t addr, void *to, size_t length)
 int mm_write(struct mm *mm, uint64_t addr, const void *from, size_t length)
 {
 	return write_some(mm, addr, from, length) == length ? 0 : -EFAULT;
+}
+
+/* As reach(), a page at a time. A page that is written becomes the space's own first, and is still
+ * presented with its mapping's protection. */
+static struct piece reach_forced(struct mm *mm, uint64_t addr, size_t length, bool write)
+{
+	struct vma *vma = vma_for_access(mm, addr);
+	if (!vma || (write && (vma->flags & VMA_SHARED) && !(vma->prot & PROT_WRITE)))
+		return (struct piece){ 0 };
+	int err = populate(vma, page_down(addr), page_down(addr) + PAGE_BYTES, write);
+	if (mm->users)
+		shadow_commit_soon(mm);
+	if (err < 0)
+		return (struct piece){ 0 };
+	frame_t frame = pte_get(mm, addr) & PTE_FRAME;
+	if (!frame)
+		return piece_of_view(vma, addr, length, write);
+	return (struct piece){ frame_bytes(frame) + addr % PAGE_BYTES, min(length, PAGE_BYTES - addr % PAGE_BYTES),
+			       false };
+}
+
+size_t mm_read_forced(struct mm *mm, uint64_t addr, void *to, size_t length)
+{
+	return read_by(reach_forced, mm, addr, to, length);
+}
+
+size_t mm_write_forced(struct mm *mm, uint64_t addr, const void *from, size_t length)
+{
+	/* Patched pages are dropped when patching ends, and what was written to them would go too. */
+	mm_stop_patching(mm);
+	return write_by(reach_forced, mm, addr, from, length);
+}
+
+uint64_t mm_next_frame(struct mm *mm, uint64_t start, uint64_t end)
+{
+	for_each_pte_span(mm, span, start, end)
+		for (uint32_t i = 0; i < span.count; i++)
+			if (span.ptes[i] & PTE_FRAME)
+				return span.start + PAGES(i);
+	return end;
 }
 
 int mm_zero(struct mm *mm, uint64_t addr, size_t length)

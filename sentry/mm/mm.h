@@ -80,6 +80,8 @@ MUST_USE int64_t mm_read_string(struct mm *mm, uint64_t addr, char *to, size_t c
  * stays as it is for the guest. Each returns how many bytes it copied. */
 size_t mm_read_forced(struct mm *mm, uint64_t addr, void *to, size_t length);
 size_t mm_write_forced(struct mm *mm, uint64_t addr, const void *from, size_t length);
+/* The first page of a range that has memory of the sandbox's behind it, or `end`. */
+uint64_t mm_next_frame(struct mm *mm, uint64_t start, uint64_t end);
 /* From now on the space runs its files' own text. */
 void mm_stop_patching(struct mm *mm);
 

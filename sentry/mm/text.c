@@ -68,6 +68,15 @@ static void never_patch(struct mm *mm)
 		unpatch(vma);
 }
 
+void mm_stop_patching(struct mm *mm)
+{
+	if (mm->never_patch)
+		return;
+	never_patch(mm);
+	if (mm->users)
+		shadow_commit_soon(mm);
+}
+
 void text_will_change(struct vma *vma)
 {
 	if ((vma->flags & VMA_PATCHED) || vma->label == trampolines_label)

@@ -165,6 +165,7 @@ static const struct pseudo_entry task_entries[] = {
 	{ "environ", S_IFREG | 0400, .guarded = true, .show = proc_environ },
 	{ "auxv", S_IFREG | 0400, .guarded = true, .show = proc_auxv },
 	{ "personality", S_IFREG | 0400, .guarded = true, .show = show_personality },
+	{ "mem", S_IFREG | 0600, .guarded = true, .open = proc_open_memory },
 	{ "uid_map", S_IFREG | 0644, .variant = SETTING_UID_MAP, .open = proc_open_user_setting },
 	{ "gid_map", S_IFREG | 0644, .variant = SETTING_GID_MAP, .open = proc_open_user_setting },
 	{ "setgroups", S_IFREG | 0644, .variant = SETTING_SETGROUPS, .open = proc_open_user_setting },

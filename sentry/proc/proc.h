@@ -38,6 +38,9 @@ uint32_t proc_thread_count(const struct process *process);
 /* memory.c */
 proc_show proc_statm, proc_maps, proc_smaps, proc_smaps_rollup, proc_cmdline, proc_environ, proc_auxv;
 
+/* mem.c */
+MUST_USE int proc_open_memory(const struct pseudo_subject *subject, struct file *file);
+
 /* fd.c */
 extern const struct pseudo_series proc_fd_links, proc_fd_infos;
 

@@ -2,6 +2,7 @@
 #include "fs/tty.h"
 #include "sentry/mm/mm.h"
 #include "sentry/proc/proc.h"
+#include "sentry/ptrace.h"
 
 #define NICE_TO_PRIORITY 20
 #define OLD_SIGNALS 0x7fffffff
@@ -13,6 +14,8 @@ static const char *state_of(struct task *task)
 {
 	if (!list_linked(&task->process_node) || task->process->zombie)
 		return "Z (zombie)";
+	if (ptrace_is_stopped(task))
+		return "t (tracing stop)";
 	if (task->signals.stopped)
 		return "T (stopped)";
 	return caller_is_asleep(&task->caller) || task->process->inert ? "S (sleeping)" : "R (running)";
@@ -46,7 +49,7 @@ static void add_identity_fields(struct text *out, const struct pseudo_subject *s
 	text_printf(out, "%d (%s) %c %d %d %d %lu %d %u", proc_number(subject, task->tid), task->name, *state_of(task),
 		    proc_number(subject, parent_of(process)), proc_number(subject, process->group->pgid),
 		    proc_number(subject, sid), terminal, foreground < 0 ? foreground : proc_number(subject, foreground),
-		    (task->exiting ? FLAG_EXITING : 0) | (process->has_executed ? 0 : FLAG_FORKED_WITHOUT_EXEC));
+		    (task->exiting ? FLAG_EXITING : 0) | (process->executions ? 0 : FLAG_FORKED_WITHOUT_EXEC));
 }
 
 /* No fault is major, and all time is user time. */
@@ -113,9 +116,10 @@ static void add_ids(struct text *out, const struct pseudo_subject *subject)
 	const struct task *task = subject->object;
 	const struct process *process = task->process;
 	const struct cred *cred = task->caller.cred, *own = current->cred;
-	text_printf(out, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n",
+	text_printf(out, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
 		    proc_number(subject, process->pid), proc_number(subject, task->tid),
-		    proc_number(subject, parent_of(process)));
+		    proc_number(subject, parent_of(process)),
+		    task->tracer ? proc_number(subject, task->tracer->tid) : 0);
 	text_printf(out, "Uid:\t%u\t%u\t%u\t%u\n", uid_shown(own, cred->uid), uid_shown(own, cred->euid),
 		    uid_shown(own, cred->suid), uid_shown(own, cred->fsuid));
 	text_printf(out, "Gid:\t%u\t%u\t%u\t%u\n", gid_shown(own, cred->gid), gid_shown(own, cred->egid),

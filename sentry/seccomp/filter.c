@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "platform/base/alloc.h"
+#include "sentry/ptrace.h"
 #include "sentry/seccomp.h"
 #include "sentry/task/life.h"
 
@@ -151,7 +152,13 @@ static void trap(struct task *task, uint32_t number, uint32_t detail)
 		.code = CODE_SECCOMP,
 		.call = { .addr = task->regs.rip, .number = number, .architecture = AUDIT_ARCH_X86_64 },
 	};
+	task->regs.rax = number;
 	signal_force_info(task, &info);
+}
+
+static bool asks_tracer(uint32_t verdict)
+{
+	return (verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_TRACE;
 }
 
 bool seccomp_permits(struct task *task, uint32_t number)
@@ -162,7 +169,18 @@ bool seccomp_permits(struct task *task, uint32_t number)
 		kill_thread(task, SIGKILL);
 		return false;
 	}
-	uint32_t verdict = judge(task, number), detail = verdict & SECCOMP_RET_DATA;
+	uint32_t verdict = judge(task, number);
+	if (asks_tracer(verdict) && task->call >= 0 && ptrace_wants(task, PTRACE_EVENT_SECCOMP)) {
+		ptrace_event(task, PTRACE_EVENT_SECCOMP, verdict & SECCOMP_RET_DATA);
+		if (task->call < 0 || task->exiting)
+			return false;
+		/* The tracer may have made it another call. */
+		number = (uint32_t)task->call;
+		verdict = judge(task, number);
+		if (asks_tracer(verdict))
+			return true;
+	}
+	uint32_t detail = verdict & SECCOMP_RET_DATA;
 	switch (verdict & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:
 	case SECCOMP_RET_LOG:

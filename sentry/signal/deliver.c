@@ -1,6 +1,8 @@
 /* Acting on pending signals on the way back to the guest, and restarting interrupted calls. */
 #include <sys/syscall.h>
 
+#include "sentry/core.h"
+#include "sentry/ptrace.h"
 #include "sentry/signal/internal.h"
 
 #define SYSCALL_INSTRUCTION_BYTES 2
@@ -13,7 +15,7 @@ void signal_force_info(struct task *task, const struct abi_siginfo *info)
 		signal_action(task->process, info->signo)->handler = ABI_SIG_DFL;
 		signal_set_mask(task, blocked & ~bit);
 	}
-	if (signal_action(task->process, info->signo)->handler == ABI_SIG_DFL)
+	if (signal_action(task->process, info->signo)->handler == ABI_SIG_DFL && !task->tracer)
 		task->process->shielded = false;
 	signal_send_task(task, info);
 }
@@ -70,6 +72,8 @@ static void run_handler(struct task *task, const struct abi_siginfo *info)
 		installed->handler = ABI_SIG_DFL;
 	settle_call(task, &action);
 	task->restart.valid = false;
+	if (task->tracer)
+		ptrace_clear_step(task);
 
 	uint64_t mask = context_sigmask(task->context);
 	if (frame_push(task, &action, info, task->signals.mask_saved ? task->signals.saved_mask : mask) < 0) {
@@ -81,6 +85,8 @@ static void run_handler(struct task *task, const struct abi_siginfo *info)
 	}
 	task->signals.mask_saved = false;
 	signal_set_mask(task, mask | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->signo)));
+	if (task->tracer)
+		ptrace_handler_entered(task);
 }
 
 static void act_on(struct task *task, const struct abi_siginfo *info)
@@ -98,6 +104,7 @@ static void act_on(struct task *task, const struct abi_siginfo *info)
 			group_stop_begin(process, info->signo);
 		break;
 	case EFFECT_KILL:
+		core_begin(task, info);
 		process_kill(process, info->signo);
 		break;
 	}
@@ -107,10 +114,13 @@ void signal_deliver(struct task *task)
 {
 	while (!task->caller.killed) {
 		struct abi_siginfo info;
-		if (task->process->signals.stop_signal) {
+		if (group_stop_is_due(task)) {
 			group_stop_park(task);
+		} else if (task->signals.traps_due) {
+			ptrace_trap(task);
 		} else if (signal_take(task, ~context_sigmask(task->context), &info)) {
-			act_on(task, &info);
+			if (!task->tracer || ptrace_signal(task, &info))
+				act_on(task, &info);
 		} else {
 			settle_call(task, NULL);
 			if (!task->signals.mask_saved)

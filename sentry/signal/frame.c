@@ -7,8 +7,6 @@
 
 #define RED_ZONE_BYTES 128
 #define STACK_ALIGNMENT 16
-#define USER_CS 0x33
-#define USER_SS 0x2b
 #define USER_PRIVILEGE 3
 
 #define RESTORABLE_FLAGS                                                                                 \
@@ -39,7 +37,7 @@ static size_t framed_fpu_size(void)
 }
 
 /* Handlers read and change the x87 and SSE registers without a look at the XSAVE header. */
-static void spell_out_legacy_state(struct abi_xsave_head *head)
+void xsave_spell_out_legacy_state(struct abi_xsave_head *head)
 {
 	if (!(head->present & FEATURE_X87)) {
 		memset(head, 0, offsetof(struct abi_xsave_head, mxcsr));
@@ -59,7 +57,7 @@ static int save_fpu(struct task *task, uint64_t addr)
 	int err = context_get_fpu(task->context, &image);
 	if (err < 0)
 		return err;
-	spell_out_legacy_state(&image.head);
+	xsave_spell_out_legacy_state(&image.head);
 	image.head.note = (struct abi_xsave_note){
 		.magic1 = ABI_XSTATE_MAGIC1,
 		.extended_size = framed_size,
@@ -133,8 +131,8 @@ static struct abi_ucontext describe_context(const struct task *task, uint64_t fp
 		.stack = { .base = signals->altstack.base,
 			   .flags = signals->altstack.flags,
 			   .size = signals->altstack.size },
-		.machine = { .cs = USER_CS,
-			     .ss = USER_SS,
+		.machine = { .cs = ABI_USER_CS,
+			     .ss = ABI_USER_SS,
 			     .error = signals->last_fault.error,
 			     .trap = signals->last_fault.trap,
 			     .old_mask = mask,
@@ -184,7 +182,7 @@ int frame_pop(struct task *task)
 	memcpy(&task->regs, context.machine.general, sizeof(context.machine.general));
 	task->regs.rflags = fixed_flags | (task->regs.rflags & RESTORABLE_FLAGS);
 	/* Guests have only the 64-bit code segment. */
-	if ((context.machine.cs | USER_PRIVILEGE) != USER_CS)
+	if ((context.machine.cs | USER_PRIVILEGE) != ABI_USER_CS)
 		return -EFAULT;
 	/* As on Linux, a stack that cannot be set does not spoil the frame. */
 	altstack_set(task, &context.stack);

@@ -87,6 +87,11 @@ MUST_USE bool signal_take(struct task *task, uint64_t set, struct abi_siginfo *i
 
 /* stop.c */
 
+static inline bool group_stop_is_due(const struct task *task)
+{
+	return task->process->signals.stop_signal && !task->signals.excused;
+}
+
 void group_stop_begin(struct process *process, int signo);
 /* Sleeps until the process is continued or the task is killed. */
 void group_stop_park(struct task *task);
@@ -96,6 +101,8 @@ void group_continue(struct process *process);
 
 /* frame.c */
 
+/* Writes out the x87 and SSE registers of an image that only marks them as being in their initial state. */
+void xsave_spell_out_legacy_state(struct abi_xsave_head *head);
 /* Sets the task up to run a handler and then return to `old_mask`. May block. */
 MUST_USE int frame_push(struct task *task, const struct abi_sigaction *action, const struct abi_siginfo *info,
 			uint64_t old_mask);

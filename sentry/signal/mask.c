@@ -6,8 +6,8 @@ void signal_refresh(struct task *task)
 	uint64_t pending = signal_pending(task);
 	uint64_t blocked = context_sigmask(task->context);
 	context_set_pending(task->context, pending);
-	task->caller.interrupted =
-		task->exiting || task->caller.killed || task->process->signals.stop_signal || (pending & ~blocked);
+	task->caller.interrupted = task->exiting || task->caller.killed || group_stop_is_due(task) ||
+				   task->signals.traps_due || (pending & ~blocked);
 
 	uint64_t declined = task->signals.chosen & blocked;
 	task->signals.chosen &= pending & ~blocked;

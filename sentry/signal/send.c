@@ -1,4 +1,6 @@
 /* Sending a signal: its immediate effects, queueing it, and choosing the task that takes it. */
+#include "sentry/core.h"
+#include "sentry/ptrace.h"
 #include "sentry/signal/internal.h"
 
 void signal_interrupt(struct task *task)
@@ -48,7 +50,8 @@ static bool offer(struct task *task, int signo)
 	if (blocks(task, signo)) {
 		if (!(task->signals.awaited & SIGNAL_BIT(signo)))
 			return false;
-	} else if (signal_effect(task->process, signo) == EFFECT_KILL && !task->process->signals.stop_signal) {
+	} else if (signal_effect(task->process, signo) == EFFECT_KILL && !task->process->signals.stop_signal &&
+		   !task->tracer && !core_is_due(task, signo)) {
 		/* Left to delivery, it would not end a sleep that only a kill interrupts. */
 		process_kill(task->process, signo);
 		return true;
@@ -111,7 +114,7 @@ static bool take_effect(const struct task *task, int signo)
 		signal_discard(process, SIGNAL_BIT(SIGCONT));
 	}
 	/* The action of a blocked signal may change before it is unblocked. */
-	return signal_effect(process, signo) != EFFECT_IGNORE || blocks(task, signo);
+	return signal_effect(process, signo) != EFFECT_IGNORE || blocks(task, signo) || task->tracer;
 }
 
 static void announce(struct destination to, int signo)
@@ -218,6 +221,9 @@ int signal_send_checked(struct task *target, bool thread_only, int signo, const 
 	if (target->process->shielded && target->process->pids == sender->process->pids &&
 	    (signo == SIGKILL || signo == SIGSTOP))
 		return 0;
+
+	if (signo == SIGKILL)
+		ptrace_hasten_exit(target->process);
 
 	struct abi_siginfo info = {
 		.code = thread_only ? SI_TKILL : SI_USER,

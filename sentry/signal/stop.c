@@ -1,10 +1,9 @@
 /* Stopping and continuing a process, and telling its parent of those and of its exit. */
 #include <stdlib.h>
 
+#include "sentry/ptrace.h"
 #include "sentry/signal/internal.h"
 #include "sentry/system.h"
-
-#define STATUS_DUMPED_CORE 0x80
 
 static void signal_parent(struct process *child, int signo, int code, int status)
 {
@@ -44,8 +43,10 @@ bool signal_child_exited(struct process *child)
 void group_stop_begin(struct process *process, int signo)
 {
 	process->signals.stop_signal = signo;
-	list_for_each(&process->tasks, struct task, task, process_node)
+	list_for_each(&process->tasks, struct task, task, process_node) {
+		task->signals.excused = false;
 		signal_interrupt(task);
+	}
 }
 
 void group_stop_check(struct process *process)
@@ -54,9 +55,10 @@ void group_stop_check(struct process *process)
 	if (signals->stopped || !signals->parked || signals->parked < process->task_count || process->exiting)
 		return;
 	signals->stopped = true;
-	signals->report_stop = signals->stop_signal;
+	signals->report_stop = process_is_traced_by_parent(process) ? 0 : signals->stop_signal;
 	signals->report_continue = false;
-	report_job_change(process, CLD_STOPPED, signals->stop_signal);
+	if (!process_is_traced_by_parent(process))
+		report_job_change(process, CLD_STOPPED, signals->stop_signal);
 }
 
 static void unpark(struct task *task)
@@ -73,9 +75,17 @@ void group_stop_park(struct task *task)
 	task->signals.stopped = true;
 	task->process->signals.parked++;
 	group_stop_check(task->process);
-	while (task->signals.stopped)
-		if (caller_sleep_killable(FOREVER) < 0)
+	while (task->signals.stopped) {
+		if (task->tracer) {
+			task->signals.excused = true;
+			ptrace_trap(task);
+			/* Its tracer lets it run. After a detach it stays. */
+			if (task->signals.excused || task->caller.killed)
+				unpark(task);
+		} else if (caller_sleep_killable(FOREVER) < 0) {
 			unpark(task);
+		}
+	}
 }
 
 void group_continue(struct process *process)
@@ -87,6 +97,8 @@ void group_continue(struct process *process)
 	list_for_each(&process->tasks, struct task, task, process_node) {
 		unpark(task);
 		caller_wake(&task->caller);
+		if (task->tracer)
+			ptrace_continued(task);
 	}
 	signals->report_stop = 0;
 	signals->report_continue = true;

@@ -197,7 +197,7 @@ static int check_may_change_group(const struct process *caller, const struct pro
 			return -ESRCH;
 		if (process->group->session != caller->group->session)
 			return -EPERM;
-		if (process->has_executed)
+		if (process->executions)
 			return -EACCES;
 	}
 	return process_leads_session(process) ? -EPERM : 0;

@@ -1,8 +1,10 @@
 /* wait4 and waitid: reports of children that exited, stopped or continued. */
 #include "generated/calls/wait.h"
 
+#include <limits.h>
 #include <sys/wait.h>
 
+#include "sentry/ptrace.h"
 #include "sentry/task/life.h"
 #include "sentry/task/pidfd.h"
 
@@ -15,6 +17,7 @@
 struct selection {
 	int32_t pid, pgid; /* 0 matches any */
 	uint32_t options;
+	bool wants_usage;
 };
 
 struct report {
@@ -22,6 +25,7 @@ struct report {
 	uint32_t uid;
 	int status; /* as wait4() gives it */
 	struct usage usage;
+	bool trapped; /* it comes to a tracer */
 };
 
 /* A number that means nothing to the caller matches no child. */
@@ -44,7 +48,7 @@ static int take_status(struct process *child, uint32_t options)
 {
 	struct process_signals *signals = &child->signals;
 	bool keep = options & WNOWAIT;
-	if (child->zombie)
+	if (child->zombie && !child->unseen_exits)
 		return options & WEXITED ? child->exit_status : -1;
 	if (child->exiting)
 		return -1;
@@ -68,9 +72,9 @@ static bool consider(struct task *t, const struct selection *selection, struct p
 		return false;
 	int status = take_status(child, selection->options);
 	if (status < 0)
-		return !child->zombie;
+		return !child->zombie || child->unseen_exits;
 	struct abi_sender sender = signal_sender(child->leader, t);
-	*report = (struct report){ sender.pid, sender.uid, status, process_usage(child) };
+	*report = (struct report){ sender.pid, sender.uid, status, process_usage(child), false };
 	usage_add(&report->usage, &child->children_usage);
 	if (child->zombie && !(selection->options & WNOWAIT)) {
 		usage_add(&t->process->children_usage, &report->usage);
@@ -94,10 +98,35 @@ static bool consider_children(struct task *t, const struct selection *selection,
 	return any;
 }
 
+/* The same for the tasks that its process traces, whatever their exit signal and WUNTRACED. */
+static bool consider_tracees(struct task *t, const struct selection *selection, struct report *report)
+{
+	bool any = false;
+	list_for_each(&t->process->tracees, struct task, task, tracee_node) {
+		if ((selection->pid && task->tid != selection->pid) ||
+		    (selection->pgid && task->process->group->pgid != selection->pgid) ||
+		    ((selection->options & __WNOTHREAD) && task->tracer != t))
+			continue;
+		any = true;
+		int status = ptrace_status(task, selection->options & WEXITED);
+		if (status < 0)
+			continue;
+		*report =
+			(struct report){ pid_shown(t, task->tid), signal_sender(task, t).uid, status, .trapped = true };
+		if (selection->wants_usage)
+			report->usage = process_usage(task->process);
+		if (!(selection->options & WNOWAIT))
+			ptrace_status_taken(task);
+		break;
+	}
+	return any;
+}
+
 static int wait_for_report(struct task *t, const struct selection *selection, struct report *report)
 {
 	for (int err = 0;; err = waitq_wait(&t->process->child_events, WAIT_ANY, FOREVER)) {
-		if (!consider_children(t, selection, report))
+		bool any = consider_tracees(t, selection, report);
+		if (!report->pid && !consider_children(t, selection, report) && !any)
 			return -ECHILD;
 		if (report->pid || (selection->options & WNOHANG))
 			return 0;
@@ -118,7 +147,7 @@ int64_t sys_wait4(struct task *t, int32_t pid, gptr_i32 status, uint32_t options
 		return -EINVAL;
 	if (pid == INT32_MIN)
 		return -ESRCH;
-	struct selection selection = { .options = options | WEXITED };
+	struct selection selection = { .options = options | WEXITED, .wants_usage = usage.addr };
 	if (pid > 0)
 		selection.pid = selected_id(t, pid);
 	else if (pid != -1)
@@ -173,8 +202,8 @@ static struct abi_siginfo siginfo_of(const struct report *report)
 		info.code = CLD_CONTINUED;
 		info.child.status = SIGCONT;
 	} else if (WIFSTOPPED(status)) {
-		info.code = CLD_STOPPED;
-		info.child.status = WSTOPSIG(status);
+		info.code = report->trapped ? CLD_TRAPPED : CLD_STOPPED;
+		info.child.status = status >> CHAR_BIT; /* with the event, if any */
 	} else if (WIFSIGNALED(status)) {
 		info.code = WCOREDUMP(status) ? CLD_DUMPED : CLD_KILLED;
 		info.child.status = WTERMSIG(status);
@@ -189,7 +218,7 @@ int64_t sys_waitid(struct task *t, int32_t type, int32_t id, gptr_siginfo info, 
 {
 	if ((options & ~WAITID_OPTIONS) || !(options & (WEXITED | WSTOPPED | WCONTINUED)))
 		return -EINVAL;
-	struct selection selection = { .options = options };
+	struct selection selection = { .options = options, .wants_usage = usage.addr };
 	struct report report = { 0 };
 	int err = select_by_id(t, type, id, &selection);
 	if (err == 0)

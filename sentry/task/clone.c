@@ -7,6 +7,7 @@
 #include "sentry/guest.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/ns/ns.h"
+#include "sentry/ptrace.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 #include "sentry/task/pidfd.h"
@@ -166,6 +167,8 @@ static int build_child(struct task *child, struct task *parent, const struct clo
 	if (!(request->flags & CLONE_THREAD))
 		inherit_process_settings(child->process, parent->process);
 	err = signal_clone(child, parent, request->flags);
+	if (err == 0 && unlikely(parent->tracer))
+		err = ptrace_prepare_child(child, parent);
 	return err < 0 ? err : start_child(child, parent, request);
 }
 
@@ -201,12 +204,22 @@ static void publish_child(struct task *child, struct task *parent, const struct 
 		store_tid(parent, request->parent_tid, pid_shown(parent, child->tid));
 }
 
-static void wait_for_vfork_child(struct task *child, struct task *parent)
+static void wait_for_vfork_child(struct task *child)
 {
-	child->vfork_parent = parent;
 	while (child->vfork_parent)
 		if (caller_sleep_killable(FOREVER) < 0)
 			child->vfork_parent = NULL;
+}
+
+/* Returns the child's number for the tracer. Sleeps. */
+static uint64_t report_to_tracer(struct task *child, struct task *parent, const struct clone_request *request)
+{
+	uint64_t tid = (uint64_t)pid_shown(parent->tracer, child->tid);
+	int event = ptrace_clone_event(parent, request->flags, request->exit_signal);
+	ptrace_adopt_child(child, parent, request->flags, event);
+	if (event)
+		ptrace_event(parent, event, tid);
+	return tid;
 }
 
 int64_t task_clone(struct task *parent, const struct clone_request *request)
@@ -230,6 +243,11 @@ int64_t task_clone(struct task *parent, const struct clone_request *request)
 	publish_child(child, parent, request);
 	int32_t tid = pid_shown(parent, child->tid);
 	if (request->flags & CLONE_VFORK)
-		wait_for_vfork_child(child, parent);
+		child->vfork_parent = parent;
+	uint64_t tid_for_tracer = unlikely(parent->tracer) ? report_to_tracer(child, parent, request) : 0;
+	if (request->flags & CLONE_VFORK) {
+		wait_for_vfork_child(child);
+		ptrace_event(parent, PTRACE_EVENT_VFORK_DONE, tid_for_tracer);
+	}
 	return tid;
 }

@@ -1,9 +1,11 @@
 /* The end of tasks and processes: releasing what they hold, finding their children a new parent,
- * hanging up orphaned groups and telling the parent. Only the end of a pid namespace sleeps. */
+ * hanging up orphaned groups and telling the parent. Only the steps before a task leaves its process sleep. */
 #include "fs/tty.h"
+#include "sentry/core.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/ns/ns.h"
+#include "sentry/ptrace.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 
@@ -129,7 +131,7 @@ static void adopt(struct task *heir, struct process *child)
 	process_set_parent(child, heir);
 	child->exit_signal = SIGCHLD;
 	hang_up_if_orphaned(old_parent, child);
-	if (child->zombie)
+	if (child->zombie && !child->unseen_exits)
 		notify_parent(child);
 	else
 		waitq_wake(&heir->process->child_events, WAIT_ANY);
@@ -152,17 +154,28 @@ static void hand_over_children(struct task *task)
 	}
 }
 
+void process_announce_exit(struct process *process)
+{
+	if (!process->zombie)
+		return;
+	if (process->unseen_exits) {
+		ptrace_offer_exit(process);
+		return;
+	}
+	if (process->pids)
+		pids_process_ended(process);
+	notify_parent(process);
+}
+
 static void become_zombie(struct process *process)
 {
 	process->exiting = true;
 	process->zombie = true;
 	timers_exit(process);
-	if (process->pids)
-		pids_process_ended(process);
 	if (process_leads_session(process))
 		tty_session_ended(process->pid);
 	hang_up_if_orphaned(process->parent, process);
-	notify_parent(process);
+	process_announce_exit(process);
 	command_process_ended(process);
 }
 
@@ -180,6 +193,12 @@ static void end_pid_namespace(struct process *init)
 void task_exit(struct task *task)
 {
 	struct process *process = task->process;
+	if (!list_empty(&process->tracees))
+		ptrace_detach_all(task);
+	if (unlikely(task->tracer))
+		ptrace_exiting(task);
+	if (unlikely(process->core))
+		core_task_exits(task);
 	if (unlikely(process->pids) && process->pids->init == process && process->task_count == 1)
 		end_pid_namespace(process);
 	task->usage = task_usage(task);
@@ -189,7 +208,9 @@ void task_exit(struct task *task)
 	usage_add(&process->exited_usage, &task->usage);
 	hand_over_children(task);
 
-	if (task != process->leader)
+	if (unlikely(task->tracer))
+		ptrace_exited(task);
+	else if (task != process->leader)
 		task_unlist(task);
 	if (process->task_count == 0)
 		become_zombie(process);

@@ -25,6 +25,8 @@ void task_end_serving(void);
 /* Runs the current task until it is told to exit, and then ends it. */
 void task_loop(struct task *task);
 void task_exit(struct task *task);
+/* Tells the parent, if it is a zombie whose tracers have seen all its exits. It may be freed. */
+void process_announce_exit(struct process *process);
 /* Forgets a zombie. It is freed unless the caller holds a reference. */
 void process_reap(struct process *process);
 /* Tells whoever started it, if it is a command. May block. */

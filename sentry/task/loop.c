@@ -3,6 +3,7 @@
 
 #include "generated/calls/process.h"
 #include "sentry/container.h"
+#include "sentry/ptrace.h"
 #include "sentry/syscall.h"
 #include "sentry/task/life.h"
 
@@ -23,11 +24,8 @@ int64_t sys_restart_syscall(struct task *t)
 }
 
 /* Each serve function returns whether signal_deliver() must run even if no signal is flagged. */
-static inline bool serve_call(struct task *t)
+static inline bool make_call(struct task *t, uint32_t number)
 {
-	uint32_t number = (uint32_t)t->regs.rax; /* Linux ignores the upper half */
-	if (unlikely(t->seccomp.mode) && !seccomp_permits(t, number))
-		return false;
 	t->call = number;
 	int64_t result = syscall_dispatch(t, number);
 	t->regs.rax = (uint64_t)result;
@@ -39,6 +37,26 @@ static inline bool serve_call(struct task *t)
 			t->restart.number = number;
 	}
 	return true;
+}
+
+/* At each of its stops the tracer may change the number, or leave. */
+static __attribute__((noinline)) bool serve_traced_call(struct task *t)
+{
+	t->call = (int32_t)t->regs.rax;
+	t->regs.rax = (uint64_t)-ENOSYS;
+	if (ptrace_call_begins(t) && (!t->seccomp.mode || seccomp_permits(t, (uint32_t)t->call)))
+		make_call(t, (uint32_t)t->call);
+	if (t->tracer && !t->exiting)
+		ptrace_call_ends(t);
+	return true;
+}
+
+static inline bool serve_call(struct task *t)
+{
+	uint32_t number = (uint32_t)t->regs.rax; /* Linux ignores the upper half */
+	if (unlikely(t->tracer))
+		return serve_traced_call(t);
+	return (likely(!t->seccomp.mode) || seccomp_permits(t, number)) && make_call(t, number);
 }
 
 /* Makes the call and returns to the caller, as the page's code would. False if the guest is due SIGSEGV. */

@@ -50,6 +50,7 @@ void task_unref(struct task *task)
 	cred_unref(task->caller.cred);
 	process_unref(task->process);
 	kfree(task->aliases);
+	kfree(task->tracing);
 	kfree(task);
 }
 
@@ -103,7 +104,7 @@ void task_update_answers(struct task *task)
 		.euid = uid_shown(cred, cred->euid),
 		.gid = gid_shown(cred, cred->gid),
 		.egid = gid_shown(cred, cred->egid),
-		.disabled = strace_enabled || task->seccomp.mode,
+		.disabled = task->tracer || strace_enabled || task->seccomp.mode,
 	};
 	context_set_answers(task->context, &answers);
 }

@@ -203,7 +203,7 @@ HELPER(announce_and_pause)
 	return pause();
 }
 
-TEST(a_child_that_has_executed_cannot_be_moved)
+TEST(a_child_that_executions_cannot_be_moved)
 {
 	struct gate running = gate_new();
 	pid_t child = SPAWN({
