@@ -106,7 +106,7 @@ int mount_move(const struct path *at, const struct path *from)
 		return -ENOENT;
 	if (is_reachable(top, from))
 		return -ELOOP;
-	AUTO_PATH old_point = mount_lift(from->mount);
+	UNUSED AUTO_PATH old_point = mount_lift(from->mount);
 	mount_place(from->mount, &top);
 	return 0;
 }
@@ -133,7 +133,7 @@ int mount_pivot(const struct path *root, const struct path *new_root, const stru
 	if (err < 0)
 		return err;
 	struct mount *old = root->mount, *successor = new_root->mount;
-	AUTO_PATH vacated = mount_lift(successor);
+	UNUSED AUTO_PATH vacated = mount_lift(successor);
 	AUTO_PATH root_point = mount_lift(old);
 	/* A lock guards what a mount covers, so it stays with the place. */
 	successor->locked = old->locked;

@@ -35,7 +35,7 @@ class Debuggers(KordonTest):
 
     def test_gdb_breaks_steps_calls_and_changes_a_variable(self):
         commands = ("break total if n == 2", "run", "backtrace", "info threads", "delete", "finish",
-                    "print scale(3)", "advance 15", "set var sum = 77", "next", "print sum", "kill")
+                    "print scale(3)", "tbreak 15", "continue", "set var sum = 77", "next", "print sum", "kill")
         output = self.after_build(f"{GDB} " + " ".join(f"-ex '{command}'" for command in commands) + " ./program")
         for expected in (r"#2 .* total \(n=4\)", r"\n +2 +Thread", r"Value returned is \$1 = 3", r"\$2 = 4\.5",
                          r"\$3 = 77"):
