@@ -9,10 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Optional
 
+from tests.rigs import namespace
+
 from .project import BUILD, TOP
 from .report import Outcome, Report, run, side_by_side
 
 NOBODY = 65534
+ENGINES_TIME_LIMIT = "4m"
 # Not `all`: that starts a second make, which would race with the first for libsentry.a.
 PROGRAMS = ("all-am", "check-programs")
 APPS_FOLDER = TOP / "tests/apps"
@@ -104,4 +107,14 @@ def apps(report: Report, names: Sequence[str] = QUICK_APPS) -> None:
             report.check(f"real work with {name}", outcome)
 
 
-SUITES: dict[str, Callable[[Report], None]] = {"clang": clang, "unit": unit, "fuzz": fuzz, "guest": guest, "e2e": e2e, "apps": apps}
+def engines(report: Report) -> None:
+    if why := namespace.obstacle():
+        report.skip("container engines", why)
+    elif build(report, "build for the container engines", BUILD, "", "all"):
+        command = [sys.executable, "-B", "-m", "tests.rigs.namespace", *namespace.RUN_TESTS, "tests/engines"]
+        report.suite("Docker, Podman and containerd", run(["timeout", ENGINES_TIME_LIMIT, *command]))
+
+
+SUITES: dict[str, Callable[[Report], None]] = {
+    "clang": clang, "unit": unit, "fuzz": fuzz, "guest": guest, "e2e": e2e, "apps": apps, "engines": engines,
+}
