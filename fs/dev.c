@@ -127,7 +127,7 @@ static int random_open(struct file *file)
 
 /* Each has either `ops` or `open`. */
 static const struct device {
-	const char *name;
+	const char *name; /* in /dev, if it is there */
 	uint32_t major, minor;
 	const struct file_ops *ops;
 	int (*open)(struct file *file);
@@ -138,16 +138,14 @@ static const struct device {
 	{ "random", MEMORY_MAJOR, 8, .open = random_open },
 	{ "urandom", MEMORY_MAJOR, 9, .ops = &urandom_ops },
 	{ "tty", TTY_AUX_MAJOR, 0, .open = pty_open_controlling },
-	{ "ptmx", TTY_AUX_MAJOR, PTMX_MINOR, .open = pty_open_master },
+	{ NULL, TTY_AUX_MAJOR, PTMX_MINOR, .open = pty_open_master },
 };
 
 static const struct {
 	const char *name, *target;
 } links[] = {
-	{ "fd", "/proc/self/fd" },
-	{ "stdin", "/proc/self/fd/0" },
-	{ "stdout", "/proc/self/fd/1" },
-	{ "stderr", "/proc/self/fd/2" },
+	{ "fd", "/proc/self/fd" },	 { "ptmx", "pts/ptmx" },	  { "stdin", "/proc/self/fd/0" },
+	{ "stdout", "/proc/self/fd/1" }, { "stderr", "/proc/self/fd/2" },
 };
 
 int device_open(struct inode *inode, struct file *file)
@@ -182,7 +180,8 @@ static int fill(struct inode *dev)
 	for (size_t i = 0; err == 0 && i < ARRAY_SIZE(devices); i++) {
 		struct inode_spec spec = { .mode = S_IFCHR | 0666,
 					   .rdev = makedev(devices[i].major, devices[i].minor) };
-		err = add_entry(dev, devices[i].name, spec);
+		if (devices[i].name)
+			err = add_entry(dev, devices[i].name, spec);
 	}
 	for (size_t i = 0; err == 0 && i < ARRAY_SIZE(links); i++) {
 		struct inode_spec spec = { .mode = S_IFLNK | 0777, .target = links[i].target };

@@ -2,7 +2,9 @@
 #include "cli/oci/namespaces.h"
 
 #include <grp.h>
+#include <linux/nsfs.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -22,6 +24,8 @@ enum {
 	KINDS
 };
 static const char *const names[KINDS] = { "cgroup", "ipc", "mount", "network", "pid", "time", "user", "uts" };
+static const int clone_flags[KINDS] = { CLONE_NEWCGROUP, CLONE_NEWIPC,	CLONE_NEWNS,   CLONE_NEWNET,
+					CLONE_NEWPID,	 CLONE_NEWTIME, CLONE_NEWUSER, CLONE_NEWUTS };
 
 struct wanted {
 	bool listed[KINDS];
@@ -62,13 +66,27 @@ static const char *id_map(struct field list)
 	return text;
 }
 
+static int open_namespace(struct field path)
+{
+	return open(field_absolute_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+static void check_path(struct field path, size_t kind)
+{
+	AUTO_CLOSE int fd = open_namespace(path);
+	if (fd < 0)
+		field_fault(path, "names no namespace that can be reached");
+	if (ioctl(fd, NS_GET_NSTYPE) != clone_flags[kind])
+		field_fault(path, "names no %s namespace", names[kind]);
+}
+
 void namespaces_check(struct field platform)
 {
 	struct wanted wanted = wanted_by(platform);
 	field_refuse(wanted.paths[MOUNT]);
 	for (size_t kind = 0; kind < KINDS; kind++)
-		if (wanted.paths[kind].value && access(field_absolute_path(wanted.paths[kind]), F_OK) < 0)
-			field_fault(wanted.paths[kind], "names no namespace that can be reached");
+		if (wanted.paths[kind].value)
+			check_path(wanted.paths[kind], kind);
 	struct field uids = field_of(platform, "uidMappings"), gids = field_of(platform, "gidMappings");
 	bool has_uids = *id_map(uids), has_gids = *id_map(gids);
 	if (!wanted.listed[USER] && (has_uids || has_gids))
@@ -81,7 +99,7 @@ void namespaces_check(struct field platform)
 static bool join(struct field path, const char *own, int type)
 {
 	struct stat theirs, ours;
-	AUTO_CLOSE int fd = open(field_absolute_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd = open_namespace(path);
 	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat(own, &ours) == 0 && theirs.st_ino == ours.st_ino &&
 	    theirs.st_dev == ours.st_dev)
 		return false;
