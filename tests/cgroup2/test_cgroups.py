@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.rigs.inside import RUNTIME, EngineTest, attempt, output, root_archive, wait_until, write_json
+from tests.rigs.inside import MEMORY_HOG, RUNTIME, EngineTest, attempt, output, root_archive, wait_until, write_json
 
 MIB = 1 << 20
 CGROUPS = Path("/sys/fs/cgroup")
@@ -32,9 +32,8 @@ class Cgroup2(EngineTest):
     def state(self):
         return json.loads(output(RUNTIME, "state", self.name))
 
-    def hold(self, mebibytes):
-        return attempt(RUNTIME, "exec", self.name, "dd", "if=/dev/zero", "of=/dev/null", f"bs={mebibytes}M",
-                       "count=1").returncode
+    def hog_status(self):
+        return attempt(RUNTIME, "exec", self.name, *MEMORY_HOG).returncode
 
     def test_it_runs_in_its_cgroup_which_delete_removes(self):
         self.assertIn(str(self.state()["pid"]), self.setting("cgroup.procs").split())
@@ -45,11 +44,11 @@ class Cgroup2(EngineTest):
         self.assertFalse(self.cgroup.exists())
 
     def test_the_process_that_passes_the_memory_limit_dies_until_update_raises_it(self):
-        self.assertEqual(self.hold(100), 137)
-        resources = {"memory": {"limit": 256 * MIB}, "cpu": {"quota": 95000, "period": 100000}}
+        self.assertEqual(self.hog_status(), 137)
+        resources = {"memory": {"limit": 512 * MIB}, "cpu": {"quota": 95000, "period": 100000}}
         output(RUNTIME, "update", "--resources=-", self.name, input=json.dumps(resources))
-        self.assertEqual((self.hold(100), self.setting("cpu.max")), (0, "95000 100000"))
-        self.assertGreaterEqual(int(self.setting("memory.max")), 256 * MIB)
+        self.assertEqual((self.hog_status(), self.setting("cpu.max")), (0, "95000 100000"))
+        self.assertGreaterEqual(int(self.setting("memory.max")), 512 * MIB)
 
     def test_forks_fail_at_the_pids_limit(self):
         done = attempt(RUNTIME, "exec", self.name, "sh", "-c",

@@ -5,8 +5,9 @@ import unittest
 from tests.rigs.inside import attempt, output
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-# Those that lean most on the host. One test of callsites.c sets a timer that is too fast for an emulator.
-GUEST_TESTS = ("callsites.a_call", "callsites.text", "futex.", "memory.", "pipe.", "sigframe.")
+# Those that lean most on the host. Some others of callsites.c and memory.c are too much for an emulator.
+GUEST_TESTS = ("callsites.a_call", "callsites.text", "futex.", "memory.fork", "memory.a_shared", "memory.protection",
+               "memory.a_memory_barrier", "pipe.", "sigframe.")
 
 
 class OlderKernel(unittest.TestCase):

@@ -4,7 +4,7 @@ import json
 import time
 
 from dockerd import DockerTest, docker
-from tests.rigs.inside import IMAGE, WAITER, attempt, wait_until
+from tests.rigs.inside import IMAGE, MEMORY_HOG, WAITER, attempt, wait_until
 
 OFFLINE = "--network=none"  # a bridge's port is most of the time that a container takes to start
 
@@ -124,22 +124,17 @@ class Control(DockerTest):
 
 
 class Limits(DockerTest):
-    def hold(self, mebibytes):
-        """The exit status of a process that fills that much memory."""
-        return attempt("docker", "exec", self.name, "dd", "if=/dev/zero", "of=/dev/null", f"bs={mebibytes}M",
-                       "count=1").returncode
-
     def test_stats_show_the_memory_in_use(self):
         self.start(OFFLINE, "--memory=256m", script=f"dd if=/dev/zero of=/dev/shm/x bs=1M count=48; {WAITER}")
         stats = json.loads(docker("stats", "--no-stream", "--format={{json .}}", self.name))
-        self.assertTrue(48 / 256 <= float(stats["MemPerc"].rstrip("%")) / 100 < 0.5, stats)
+        self.assertTrue(48 <= float(stats["MemUsage"].partition("MiB")[0]) < 128, stats)
         self.assertGreater(int(stats["PIDs"]), 0)
 
     def test_the_process_that_passes_the_memory_limit_dies_until_update_raises_it(self):
         self.start(OFFLINE, "--memory=64m", "--memory-swap=64m")
-        self.assertEqual(self.hold(100), 137)
-        docker("update", "--memory=256m", "--memory-swap=256m", self.name)
-        self.assertEqual(self.hold(100), 0)
+        self.assertEqual(attempt("docker", "exec", self.name, *MEMORY_HOG).returncode, 137)
+        docker("update", "--memory=512m", "--memory-swap=512m", self.name)
+        docker("exec", self.name, *MEMORY_HOG)
 
     def test_the_pids_limit_counts_only_the_containers_processes(self):
         script = "for i in $(seq 20); do sleep 1000 & echo $i; done"

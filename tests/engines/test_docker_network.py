@@ -21,8 +21,8 @@ class Network(DockerTest):
         (self.scratch / "large").write_bytes(contents)
         docker("network", "create", self.name)
         self.start(f"--network={self.name}", "--network-alias=web", "-v", f"{self.scratch}:/www", script=SERVER)
-        self.assertEqual(self.shell("wget -qO- http://web/large | sha256sum", f"--network={self.name}").split()[0],
-                         hashlib.sha256(contents).hexdigest())
+        printed = self.shell("wget -q http://web/large; sha256sum large", f"--network={self.name}")
+        self.assertEqual(printed.split()[0], hashlib.sha256(contents).hexdigest())
 
     def test_without_a_network_there_is_only_loopback(self):
         self.assertEqual(self.shell("httpd -h /www; wget -qO- http://127.0.0.1/; ! wget -qO- http://192.0.2.1/ 2>&1",

@@ -23,6 +23,8 @@ IMAGE = "localhost/busybox:1"
 LOGS = Path("/var/log")
 # For a container that waits until it is stopped. It says "ready" once SIGTERM makes it exit with 7.
 WAITER = 'trap "echo stopping; exit 7" TERM; echo ready; while :; do sleep 1 & wait; done'
+# It needs more than 64 MiB, and less than 512.
+MEMORY_HOG = ["awk", 'BEGIN { s = "x"; for (i = 0; i < 26; i++) s = s s }']
 
 
 def attempt(*command, **options):

@@ -13,7 +13,7 @@ def main(place: str, *words: str) -> None:
     tests = loader.discover(str(TOP / place)) if "/" in place else loader.discover(str(TOP / "tests/e2e"), place)
     result = unittest.TextTestRunner(sys.stdout).run(tests)
     failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
-    skipped = len(result.skipped)
+    skipped = len(result.skipped) + len(result.expectedFailures)
     # Subtests and class fixtures can fail or skip without counting as a test that ran.
     print(f"{max(result.testsRun - failed - skipped, 0)} passed, {failed} failed, {skipped} skipped")
     sys.exit(not result.wasSuccessful())
