@@ -6,6 +6,7 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -92,8 +93,14 @@ static void survey_link(const struct netlink_request *record)
 	struct link_plan link = { .index = info.ifi_index };
 	struct attributes details = nested(&attributes, IFLA_LINKINFO);
 	char kind[INTERFACE_NAME_SIZE] = "";
-	if (attribute_read_name(&attributes, IFLA_IFNAME, link.name) < 0 ||
-	    attribute_read_name(&details, IFLA_INFO_KIND, kind) < 0 || strcmp(kind, "veth") != 0)
+	bool is_named = attribute_read_name(&attributes, IFLA_IFNAME, link.name) >= 0 &&
+			attribute_read_name(&details, IFLA_INFO_KIND, kind) >= 0;
+	/* Once a tunnel's module is loaded, every namespace has an idle device of it. */
+	if (!(info.ifi_flags & IFF_UP) && is_listed(kind, "ipip sit gre gretap erspan vti vti6 ip6tnl ip6gre"))
+		return;
+	/* An engine without privilege gives a tap, which carries frames just as a veth does. */
+	bool is_tap = strcmp(kind, "tun") == 0 && info.ifi_type == ARPHRD_ETHER;
+	if (!is_named || (strcmp(kind, "veth") != 0 && !is_tap))
 		die(REFUSAL "%s is no veth; " CURE, link.name);
 	if (!(info.ifi_flags & IFF_UP))
 		die(REFUSAL "%s is down; bring it up first", link.name);

@@ -102,7 +102,7 @@ static bool asks_upstream(struct query *query, const uint8_t *answer)
 
 static void host_ready(struct host_watch *watch, UNUSED uint32_t events)
 {
-	uint8_t answer[LONGEST_ANSWER];
+	uint8_t answer[LONGEST_ANSWER] = { 0 };
 	for (int64_t length;
 	     (length = host_call(read, watch->fd, answer, sizeof(answer))) >= 0 || length == -ECONNREFUSED;) {
 		struct query *query = query_answered_by(answer, length);

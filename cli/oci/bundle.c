@@ -89,6 +89,8 @@ void bundle_load(const char *folder, struct bundle *bundle)
 	refuse_what_is_lacking(bundle);
 	hooks_check(field_of(bundle->config, "hooks"));
 	namespaces_check(bundle->platform);
+	if (pod_sandbox_id(bundle))
+		pod_check_member(bundle);
 
 	struct boot_message *message = &bundle->message;
 	message->settings.debug = globals.debug;

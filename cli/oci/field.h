@@ -2,7 +2,7 @@
  * that says where it is. A missing field and a null are alike, and have no members. */
 #pragma once
 
-#include <json.h>
+#include <json-c/json.h>
 
 #include "cli/util.h"
 

@@ -67,6 +67,23 @@ struct field pod_resources(const struct bundle *bundle)
 	return whole;
 }
 
+/* An engine's default profile keeps a container from the host's kernel, which no guest reaches. */
+static bool is_default_profile(const char *name)
+{
+	return !*name || is_listed(name, "unconfined cri-containerd.apparmor.d") || starts_with(name, "crio-default") ||
+	       starts_with(name, "containers-default");
+}
+
+void pod_check_member(const struct bundle *bundle)
+{
+	struct field profile = field_of(bundle->process, "apparmorProfile");
+	if (!is_default_profile(field_string(profile, "")))
+		field_fault(profile, "cannot hold for one container of a pod; set it on the pod's sandbox");
+	if (field_keys(field_of(bundle->platform, "sysctl")).count > 0)
+		field_fault(field_of(bundle->platform, "sysctl"),
+			    "cannot hold for one container of a pod; set it on the pod");
+}
+
 /* Returns a writable view of the sentry's root, which stays read-only for the sentry, or -errno. */
 static int enter_walls(int sentry)
 {

@@ -10,6 +10,8 @@ bool pod_is_sandbox(const struct bundle *bundle);
 const char *pod_sandbox_id(const struct bundle *bundle);
 /* The bundle's linux.resources. A sandbox holds all its members, so it gets the limits of the whole pod. */
 struct field pod_resources(const struct bundle *bundle);
+/* Refuses what a member asks for that only a whole sandbox can have. */
+void pod_check_member(const struct bundle *bundle);
 
 /* Puts the member's trees inside the sandbox's walls, notes them in the record, and starts its job.
  * Returns the job's control socket. */

@@ -117,6 +117,9 @@ int devpts_new(struct inode **out)
 
 int devpts_mounted(const struct fs_context *fs, const char *place)
 {
+	/* The first mount outlasts those of a pod's members. */
+	if (devpts.fs)
+		return 0;
 	AUTO_PATH root = { 0 };
 	int err = vfs_lookup(fs, NULL, place, LOOKUP_FOLLOW, &root);
 	if (err < 0)

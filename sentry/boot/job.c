@@ -7,6 +7,7 @@
 
 #include "fs/filesystems.h"
 #include "fs/hoststream.h"
+#include "net/tcp/tcp.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 #include "platform/base/log.h"
@@ -14,6 +15,7 @@
 #include "sentry/ns/pids.h"
 
 static struct job first = { .is_first = true };
+static struct control_report last_report;
 
 static void job_free(struct job *job)
 {
@@ -70,6 +72,11 @@ static void tally(const struct job *job, struct control_report *report)
 	snprintf(report->hidden.first, REPORT_PATH_SIZE, "%s", hidden ?: "");
 }
 
+static void finish_first(void)
+{
+	finish(&first, &last_report);
+}
+
 static void ended(struct command *command, int status)
 {
 	struct job *job = job_of(command);
@@ -80,7 +87,13 @@ static void ended(struct command *command, int status)
 		console_flush(job->console);
 	if (job->boot.message.settings.wants_tallies)
 		tally(job, &report);
-	finish(job, &report);
+	if (!job->is_first) {
+		finish(job, &report);
+		return;
+	}
+	/* What the guest wrote to a remote peer would end with the sentry. */
+	last_report = report;
+	tcp_say_farewell(finish_first);
 }
 
 /* Until it is called again, this thread acts for the job with these credentials. */
@@ -155,7 +168,9 @@ static int start_command(struct job *job, struct fs_context *fs)
 		.filter = message->filter,
 		.filter_length = message->filter_length,
 	};
-	err = err ?: job_listen(job) ?: command_start(&job->command, &spec);
+	err = err ?: command_start(&job->command, &spec);
+	if (err == 0 && job_listen(job) < 0)
+		process_kill(job->command.process, SIGKILL);
 	for (int i = 0; i < STREAM_LIMIT; i++)
 		file_unref(streams[i]);
 	return err;

@@ -29,11 +29,12 @@ def write_bundle(folder: Path, name: str, command: list[str]) -> Path:
     bundle = folder / name
     config = make_config(bundle / "rootfs")
     config["process"]["args"] = command
-    calls = [name for table in CALLS.glob("*.tbl") for name in re.findall(r"(?m)^\d+\s+(\w+)", table.read_text())]
+    calls = re.findall(r"(?m)^\d+\s+(\w+)", "".join(table.read_text() for table in CALLS.glob("*.tbl")))
     config["linux"].update(
         cgroupsPath=f"{folder.name}-{name}",
         resources={"memory": {"limit": 256 << 20}, "pids": {"limit": 100}},
-        seccomp={"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [{"names": sorted(set(calls)), "action": "SCMP_ACT_ALLOW"}]},
+        seccomp={"defaultAction": "SCMP_ACT_ERRNO",
+                 "syscalls": [{"names": sorted(set(calls)), "action": "SCMP_ACT_ALLOW"}]},
     )
     (bundle / "config.json").write_text(json.dumps(config))
     return bundle

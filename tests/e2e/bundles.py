@@ -55,7 +55,8 @@ def cgroups_of(pid):
     lines = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
     top = Path("/sys/fs/cgroup")
     unified = "unified" if (top / "unified").exists() else ""
-    return [top / (name.removeprefix("name=") or unified) / path[1:] for _, name, path in lines if "kordon-test" in path]
+    return [top / (name.removeprefix("name=") or unified) / path[1:]
+            for _, name, path in lines if "kordon-test" in path]
 
 
 class BundleTest(KordonTest):

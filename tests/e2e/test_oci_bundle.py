@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from bundles import BundleTest, bind, cgroups_of, needs_root, needs_runc, tmpfs
-from support import ORDINARY_ID, SYSTEM_PATH, wait_until, write
+from support import ORDINARY_ID, SYSTEM_PATH, descendants, wait_until, write
 
 MIB = 1 << 20
 CRI = "io.kubernetes.cri."
@@ -167,6 +167,9 @@ class Pods(BundleTest):
         self.pod = self.launch(name="pod")
         self.config["annotations"] = {CRI + "container-type": "container", CRI + "sandbox-id": "pod"}
 
+    def sentry(self):
+        return descendants(self.pod)[0]
+
     def test_members_share_localhost_and_have_their_own_pids_mounts_and_exit_codes(self):
         serve = "import socket; s = socket.create_server(('', 8000)); print('ready'); s.accept()[0].send(b'hello')"
         server = self.launch(f'touch /tmp/mine; /usr/bin/python3 -uc "{serve}"; exit 3', "server")
@@ -180,8 +183,7 @@ class Pods(BundleTest):
         self.assertEqual((self.exit_code(client), self.state("pod")["status"]), (137, "running"))
 
     def test_a_members_folders_are_inside_the_walls_only_until_it_is_deleted(self):
-        sentry = max(json.loads(self.succeed("ps", "-f", "json", "pod"))[:2])
-        mounts = Path(f"/proc/{sentry}/mountinfo")
+        mounts = Path(f"/proc/{self.sentry()}/mountinfo")
         before = mounts.read_text()
         self.mounts.append(bind(write(self.scratch / "file"), "/file"))
         self.run_script("echo written >/file")
@@ -191,6 +193,16 @@ class Pods(BundleTest):
         self.linux["resources"] = {"memory": {"limit": 32 * MIB}}
         self.process["args"] = ["/usr/bin/python3", "-c", "b'x' * 10**8"]
         self.assertEqual((self.exit_code(self.launch()), self.state("pod")["status"]), (137, "running"))
+
+    def test_members_and_execs_that_have_gone_leave_nothing_in_the_sentry(self):
+        def usage_after(rounds):
+            for _ in range(rounds):
+                self.run_script("ls /usr/bin >/tmp/list; sleep 1000 & true")
+                self.inside("true", "pod")
+            return len(os.listdir(f"/proc/{self.sentry()}/fd"))
+
+        before = usage_after(3)
+        self.assertLess(usage_after(12), before + 12)
 
     def test_a_member_needs_a_running_sandbox(self):
         self.delete_all()

@@ -1,6 +1,7 @@
 """A container's network, wired as Docker wires it. Everything stays inside the container's own namespace."""
 
 import json
+import os
 import shutil
 import subprocess
 import unittest
@@ -20,6 +21,21 @@ while True:
     query, asker = server.recvfrom(512)
     code = b"\\0" if sys.argv[2].encode() in query else b"\\2"
     server.sendto(query[:3] + code + query[4:] + b"@" + sys.argv[1].encode(), asker)
+"""
+
+# Makes a tap, and ends once the guest's datagram has come out of it.
+TAP = """
+import fcntl, os, struct, subprocess, sys
+TUNSETIFF, TAP_WITHOUT_PREFIX = 0x400454ca, 0x1002
+tap = os.open("/dev/net/tun", os.O_RDWR)
+fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", b"tap0", TAP_WITHOUT_PREFIX))
+subprocess.run([sys.argv[1], "-batch", "-"], check=True, text=True, input='''address add 192.0.2.2/24 dev tap0
+link set tap0 up
+neighbour add 192.0.2.1 lladdr 02:00:00:00:00:01 dev tap0
+''')
+print("ready", flush=True)
+while b"hello" not in os.read(tap, 2048):
+    pass
 """
 
 CLIENT = """
@@ -63,6 +79,17 @@ class Network(BundleTest):
         subprocess.run(["sh", "-ec", self.wiring(), "sh", str(self.create())], check=True, timeout=PATIENCE)
         self.succeed("start", "box")
         self.assert_has_the_address()
+
+    @unittest.skipUnless(os.path.exists("/dev/net/tun"), "needs /dev/net/tun")
+    def test_a_tap_as_from_a_rootless_engine_carries_the_guests_frames(self):
+        reader = subprocess.Popen(["nsenter", "-t", str(self.create()), "-n", "/usr/bin/python3", "-c", TAP, IP],
+                                  stdout=subprocess.PIPE, text=True)
+        self.addCleanup(reader.__exit__, None, None, None)
+        self.addCleanup(reader.kill)
+        self.assertEqual(reader.stdout.readline(), "ready\n")
+        self.succeed("start", "box")
+        self.inside("bash -c 'echo hello >/dev/udp/192.0.2.1/9'")
+        self.assertEqual(reader.wait(PATIENCE), 0)
 
     def test_dockers_server_answers_and_what_it_cannot_goes_upstream(self):
         self.mounts.append(bind(write(self.scratch / "resolv.conf", "nameserver 127.0.0.11\n"), "/etc/resolv.conf"))
