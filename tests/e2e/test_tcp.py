@@ -9,12 +9,13 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
 import tcp_peer
 from support import PATIENCE, KordonTest, write
-from veth import ADMIN_PATH, FAMILIES, GUEST, Namespace, VethTest
+from veth import ADMIN_PATH, FAMILIES, GUEST, PEER, Namespace, VethTest
 
 # Only sandboxes and the tests' own namespaces ever see this port.
 PORT = 7000
@@ -156,6 +157,17 @@ class AcrossVethTest(Servers, VethTest):
         self.check_transfers(100, [socket.AF_INET6])
         self.assertGreater(self.peer_count("TCPOFOQueue"), 0)
         self.assertGreater(self.peer_count("TCPSackRecovery"), 0)
+
+    def test_what_a_client_wrote_arrives_after_it_has_exited(self):
+        for family in FAMILIES:
+            listener = self.peer_socket(family, socket.SOCK_STREAM)
+            listener.listen()
+            sandbox = self.start("do", "python3", "tcp_peer.py", "push", PEER[family], listener.getsockname()[1], 2)
+            self.assertEqual(sandbox.stdout.readline(), "pushed\n")
+            time.sleep(0.5)
+            with listener.accept()[0] as connection:
+                self.assertEqual(tcp_peer.check_blocks(connection, 2), "intact")
+            self.assertEqual(sandbox.communicate(timeout=PATIENCE), ("", ""))
 
     def test_a_port_without_a_listener_refuses(self):
         self.start_idle()
