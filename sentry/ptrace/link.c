@@ -135,9 +135,11 @@ void ptrace_exited(struct task *task)
 {
 	struct process *process = task->process;
 	bool leads = task == process->leader;
-	/* A parent hears of it anyway. */
-	if (leads && task->tracer->process == process->parent) {
+	/* A parent hears of it anyway, and a reaper never waits. */
+	if ((leads && task->tracer->process == process->parent) || task->tracer->process->inert) {
 		unlink_from_tracer(task);
+		if (!leads)
+			task_unlist(task);
 		return;
 	}
 	task->tracing->exited = true;

@@ -10,22 +10,23 @@
 	(X86_EFLAGS_AC | X86_EFLAGS_OF | X86_EFLAGS_DF | X86_EFLAGS_TF | X86_EFLAGS_SF | X86_EFLAGS_ZF | \
 	 X86_EFLAGS_AF | X86_EFLAGS_PF | X86_EFLAGS_CF | X86_EFLAGS_RF)
 
-#define EACH_PLAIN_REGISTER(X)                                                                                 \
-	X(r15)                                                                                                 \
-	X(r14)                                                                                                 \
-	X(r13) X(r12) X(rbp) X(rbx) X(r11) X(r10) X(r9) X(r8) X(rax) X(rcx) X(rdx) X(rsi) X(rdi) X(rip) X(rsp) \
-		X(fs_base) X(gs_base)
-#define COPY_REGISTER(name) to->name = from->name;
+/* Between the two structures, in either direction. */
+#define COPY_PLAIN_REGISTERS(to, from)                                                                       \
+	((to)->r15 = (from)->r15, (to)->r14 = (from)->r14, (to)->r13 = (from)->r13, (to)->r12 = (from)->r12, \
+	 (to)->r11 = (from)->r11, (to)->r10 = (from)->r10, (to)->r9 = (from)->r9, (to)->r8 = (from)->r8,     \
+	 (to)->rax = (from)->rax, (to)->rbx = (from)->rbx, (to)->rcx = (from)->rcx, (to)->rdx = (from)->rdx, \
+	 (to)->rsi = (from)->rsi, (to)->rdi = (from)->rdi, (to)->rbp = (from)->rbp, (to)->rsp = (from)->rsp, \
+	 (to)->rip = (from)->rip, (to)->fs_base = (from)->fs_base, (to)->gs_base = (from)->gs_base)
 
 struct abi_user_regs user_regs_get(const struct task *task)
 {
-	const struct regs *from = &task->regs;
-	struct abi_user_regs result = { .orig_rax = (uint64_t)task->call,
-					.rflags = from->rflags,
-					.cs = ABI_USER_CS,
-					.ss = ABI_USER_SS },
-			     *to = &result;
-	EACH_PLAIN_REGISTER(COPY_REGISTER)
+	struct abi_user_regs result = {
+		.orig_rax = (uint64_t)task->call,
+		.rflags = task->regs.rflags,
+		.cs = ABI_USER_CS,
+		.ss = ABI_USER_SS,
+	};
+	COPY_PLAIN_REGISTERS(&result, &task->regs);
 	return result;
 }
 
@@ -36,7 +37,7 @@ int user_regs_set(struct task *task, const struct abi_user_regs *from)
 	    from->gs_base >= GUEST_TOP)
 		return -EIO;
 	struct regs *to = &task->regs;
-	EACH_PLAIN_REGISTER(COPY_REGISTER)
+	COPY_PLAIN_REGISTERS(to, from);
 	to->rflags = (to->rflags & ~(uint64_t)CHANGEABLE_FLAGS) | (from->rflags & CHANGEABLE_FLAGS);
 	task->call = (int32_t)from->orig_rax;
 	return 0;
