@@ -47,6 +47,7 @@ static bool is_claimed(int fd)
 
 static int claim(int fd)
 {
+	ASSERT(fd >= 0 && fd < FD_MAX);
 	claimed[fd / 64] |= (uint64_t)1 << (fd % 64);
 	claimed_end = max(claimed_end, fd + 1);
 	return fd;

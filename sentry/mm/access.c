@@ -4,6 +4,11 @@
 
 #include "sentry/mm/internal.h"
 
+/* For longer copies the C library uses `rep movsb`, which some processors run at a tenth of the speed
+ * when the destination lies just past the source within a page, as a large malloc() block does. */
+#define ALIASING_BYTES 63
+#define SHORT_COPY ((size_t)2048)
+
 /* Contiguous guest bytes in the sentry's address space. */
 struct piece {
 	uint8_t *bytes;
@@ -18,17 +23,25 @@ static struct piece piece_of_view(const struct vma *vma, uint64_t addr, size_t l
 	return (struct piece){ bytes, bytes ? min(length, PAGE_BYTES - addr % PAGE_BYTES) : 0, true };
 }
 
+static bool fault_in(struct mm *mm, uint64_t addr, size_t length, bool write)
+{
+	struct vma *vma = vma_for_access(mm, addr);
+	if (!vma || !(vma->prot & (write ? PROT_WRITE : PROT_ALL)))
+		return false;
+	int err = populate_around(vma, addr, addr + min(length, GUEST_TOP), write);
+	mm->starved |= err == -ENOMEM;
+	if (mm->users)
+		shadow_commit_soon(mm);
+	return err == 0;
+}
+
 /* As much of the range as is contiguous; nothing at a bad address. */
 static struct piece reach(struct mm *mm, uint64_t addr, size_t length, bool write)
 {
 	const pte_t *pte = pte_find(mm, addr);
 	if (unlikely(!pte || !(*pte & (write ? PTE_WRITABLE : PTE_MAPPED)))) {
-		struct vma *vma = vma_for_access(mm, addr);
-		if (!vma || !(vma->prot & (write ? PROT_WRITE : PROT_ALL)) ||
-		    populate_around(vma, addr, addr + min(length, GUEST_TOP), write) < 0)
+		if (!fault_in(mm, addr, length, write))
 			return (struct piece){ 0 };
-		if (mm->users)
-			shadow_commit_soon(mm);
 		pte = pte_find(mm, addr);
 	}
 	if (!(*pte & PTE_FRAME))
@@ -47,7 +60,9 @@ static bool copy(const struct piece *piece, void *to, const void *from)
 {
 	if (piece->in_view)
 		return guarded_copy(to, from, piece->length);
-	memmove(to, from, piece->length);
+	size_t step = ((uintptr_t)to - (uintptr_t)from) % PAGE_BYTES - 1 < ALIASING_BYTES ? SHORT_COPY : piece->length;
+	for (size_t done = 0; done < piece->length; done += step)
+		memmove((uint8_t *)to + done, (const uint8_t *)from + done, min(step, piece->length - done));
 	return true;
 }
 

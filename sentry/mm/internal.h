@@ -80,6 +80,7 @@ struct mm {
 	uint64_t search_from; /* the search for free addresses goes down from here */
 	struct list fresh; /* mappings that the platform has not heard of */
 	bool lock_future, never_patch;
+	bool starved; /* a copy found no memory, and could not sleep to get some */
 	bool sparse; /* it has left many granted pages untouched */
 	uint32_t barriers; /* the MEMBARRIER_CMD_* that it has registered for */
 
@@ -224,7 +225,7 @@ void text_will_go(struct vma *vma);
 /* shortage.c */
 
 bool memory_is_short(void);
-/* For a fault of the current task, which then faults again if it lives. Sleeps. */
+/* For the current task, which then tries again if it lives. Sleeps. */
 void memory_relieve(void);
 
 /* fault.c */

@@ -50,6 +50,9 @@ void mm_before_run(struct mm *mm, const struct regs *regs);
 /* Call after each run. Hides patched call sites from the registers, and patches hot ones. */
 void mm_after_stop(struct mm *mm, struct regs *regs, const struct stop *stop);
 
+/* Whether a copy has failed for want of memory. The next run finds some, so the call can start again. */
+bool mm_is_starved(const struct mm *mm);
+
 /* Serves a STOP_PAGE_FAULT of the current task. Returns true to run on. Otherwise it has set
  * the signal and code in `stop`. May sleep, and may kill a process to find memory. */
 MUST_USE bool mm_fault(struct mm *mm, struct stop *stop);

@@ -18,6 +18,11 @@ bool memory_is_short(void)
 	return charge_headroom() < min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
 }
 
+bool mm_is_starved(const struct mm *mm)
+{
+	return mm->starved;
+}
+
 static bool is_needless(pte_t pte)
 {
 	frame_t frame = pte & PTE_FRAME;

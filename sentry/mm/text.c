@@ -116,5 +116,9 @@ void mm_before_run(struct mm *mm, const struct regs *regs)
 {
 	if (unlikely(regs->gs_base) && !mm->never_patch)
 		never_patch(mm);
+	if (unlikely(mm->starved)) {
+		mm->starved = false;
+		memory_relieve();
+	}
 	mm_sync(mm);
 }

@@ -28,6 +28,8 @@ static inline bool make_call(struct task *t, uint32_t number)
 {
 	t->call = number;
 	int64_t result = syscall_dispatch(t, number);
+	if (unlikely(result == -EFAULT) && mm_is_starved(t->mm))
+		result = -ERESTARTNOINTR;
 	t->regs.rax = (uint64_t)result;
 	if (likely(result > -ERESTARTSYS || result < -ERESTART_RESTARTBLOCK) || t->call < 0)
 		return false;

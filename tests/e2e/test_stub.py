@@ -55,6 +55,11 @@ class MemoryLimit(KordonTest):
         self.assertEqual((done.returncode, done.stdout), (0, "status 137\nalive\n"))
         self.assertIn("out of memory", done.stderr)
 
+    def test_a_read_into_more_memory_than_the_limit_is_killed_like_a_write_to_it(self):
+        done = self.kordon("do", "--memory", "32m", "dd", "if=/dev/urandom", "of=/dev/null", "bs=50M", "count=1",
+                           "iflag=fullblock")
+        self.assertEqual(done.returncode, 137, done.stderr)
+
     def test_pages_that_were_granted_but_never_touched_are_taken_back(self):
         script = ("import mmap\n"
                   "memory = mmap.mmap(-1, 2**28, mmap.MAP_PRIVATE)\n"
