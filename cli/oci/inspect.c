@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/launch.h"
 #include "cli/oci/commands.h"
 #include "cli/oci/files.h"
 #include "cli/oci/resources.h"
@@ -129,6 +130,51 @@ static struct json_object *host_pids(const struct state *state)
 	return pids;
 }
 
+/* `words` are ps's own, but for the first. */
+static char *output_of_ps(struct strings words)
+{
+	int ends[2];
+	if (words.count == 1)
+		strings_add(&words, "-ef");
+	words.items[0] = "ps";
+	must(pipe2(ends, O_CLOEXEC), "create a pipe");
+	int pid = must(fork(), "run ps");
+	if (pid == 0) {
+		dup2(ends[1], STDOUT_FILENO);
+		execvp("ps", (char *const *)words.items);
+		_exit(EXIT_FAILURE);
+	}
+	close(ends[1]);
+	char *text = read_to_end(ends[0], NULL);
+	if (reap_child(pid) != 0 || !text)
+		die("ps is missing, or it failed; --format json needs none");
+	return text;
+}
+
+/* Empty past the last one. */
+static char *word_at(const char *line, size_t index)
+{
+	for (line += strspn(line, " "); index > 0; index--) {
+		line += strcspn(line, " ");
+		line += strspn(line, " ");
+	}
+	return format_string("%.*s", (int)strcspn(line, " "), line);
+}
+
+/* Each of `pids` has a comma on either side. */
+static void print_rows_of(const char *pids, char *table)
+{
+	const char *heading = strsep(&table, "\n");
+	size_t column = 0;
+	for (; strcmp(word_at(heading, column), "PID") != 0; column++)
+		if (!*word_at(heading, column))
+			die("the output of ps has no PID column; add pid to its options");
+	puts(heading);
+	for (const char *row; (row = strsep(&table, "\n")) && *row;)
+		if (strstr(pids, format_string(",%s,", word_at(row, column))))
+			puts(row);
+}
+
 int ps_command(UNUSED int argc, char **argv)
 {
 	static const struct flag flags[] = { FORMAT_FLAG, { 0 } };
@@ -137,21 +183,11 @@ int ps_command(UNUSED int argc, char **argv)
 	struct strings operands = oci_begin(argv, &syntax);
 	struct state state = state_open(operands.items[0]);
 	const char *pids = json_text(host_pids(&state), false);
-	if (wants_json()) {
+	if (wants_json())
 		puts(pids);
-		return EXIT_SUCCESS;
-	}
-	if (state.now.status == STATUS_STOPPED)
-		die("container not running");
-	/* ps adds to a selection what -e or ax select, but -q stands alone and refuses them. */
-	struct strings words = strings_of(
-		(const char *const[]){ "ps", "-q", format_string("%.*s", (int)strlen(pids) - 2, pids + 1) }, 3);
-	for (uint32_t i = 1; i < operands.count; i++)
-		strings_add(&words, operands.items[i]);
-	if (operands.count == 1)
-		strings_add(&words, "-f");
-	execvp("ps", (char *const *)words.items);
-	die("cannot run ps (%s); use --format json", strerrorname_np(errno));
+	else
+		print_rows_of(format_string(",%.*s,", (int)strlen(pids) - 2, pids + 1), output_of_ps(operands));
+	return EXIT_SUCCESS;
 }
 
 /* False if the sentry gives none, as while it is paused. */

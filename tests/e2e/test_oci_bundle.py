@@ -226,7 +226,7 @@ class BadInput(BundleTest):
             (self.config, "mounts", [tmpfs("/etc/passwd")], "cannot mount on /etc/passwd"),
             (self.config, "hooks", {"startContainer": [{"path": "/a"}]}, "hooks.startContainer is not supported"),
             (self.linux, "namespaces", [{"type": "pid"}] * 2, "linux.namespaces[1] repeats"),
-            (self.linux, "namespaces", [{"type": "network", "path": "/proc/self/ns/ipc"}], "path cannot be joined"),
+            (self.linux, "namespaces", [{"type": "network", "path": "/proc/self/ns/ipc"}], "names no network"),
             (self.linux, "seccomp", {"defaultAction": "SCMP_ACT_NOTIFY"}, "linux.seccomp.defaultAction"),
             (self.linux, "sysctl", {"kernel.fun": "1"}, "kernel.fun"),
             (self.linux, "resources", {"memory": {"limit": 1}}, "linux.resources.memory.limit must be at least"),

@@ -71,6 +71,7 @@ class Lifecycle(BundleTest):
         listed = json.loads(self.succeed("ps", "--format", "json", "box"))
         self.assertLessEqual({pid, descendants(pid)[0]}, set(listed))
         self.assertIn("kordon-sentry", self.succeed("ps", "box"))
+        self.assertRegex(self.succeed("ps", "box", "-eo", "comm,pid"), rf"\ACOMMAND +PID\n(.*\n)*kordon +{pid}\n")
         os.kill(pid, signal.SIGKILL)
         self.exit_code(pid)
         wait_until(lambda: not any(map(process_state, listed)), "the sandbox has gone")
@@ -161,6 +162,10 @@ class Console(BundleTest):
             pid = self.detached(arguments[0], "--console-socket", self.scratch / "console", *arguments[1:])
             with listener.accept()[0] as connection:
                 master = socket.recv_fds(connection, 4096, 1)[1][0]
+        self.talk_through(master)
+        self.assertEqual(self.exit_code(pid), 5)
+
+    def talk_through(self, master):
         self.addCleanup(os.close, master)
         seen = b""
 
@@ -175,7 +180,7 @@ class Console(BundleTest):
         expect(b"31 97")
         os.write(master, b"typed\n")
         expect(b"<typed>\r\n")
-        self.assertEqual((seen.count(b"typed"), self.exit_code(pid)), (2, 5))
+        self.assertEqual(seen.count(b"typed"), 2)
 
     SCRIPT = "trap 'stty size' WINCH; echo ready; until read line; do :; done; echo \"<$line>\"; exit 5"
 
@@ -185,7 +190,18 @@ class Console(BundleTest):
         self.assert_refused("--console-socket")
         self.converse("run", "--detach", "box")
 
-    def test_so_has_an_exec(self):
+    def test_run_in_the_foreground_relays_the_users_terminal(self):
+        self.process["terminal"] = True
+        self.save(self.SCRIPT)
+        master, slave = os.openpty()
+        self.launcher = ["setsid", "--ctty", "--wait"]
+        run = self.start("run", "box", stdin=slave, stdout=slave, stderr=slave)
+        self.launcher = []
+        os.close(slave)
+        self.talk_through(master)
+        self.assertEqual(run.wait(PATIENCE), 5)
+
+    def test_an_exec_has_a_terminal_of_its_own(self):
         self.launch()
         self.converse("exec", "--detach", "--tty", "box", "sh", "-c", self.SCRIPT)
 
