@@ -5,7 +5,7 @@ set -eu
 [ $$ -eq 1 ] || exit 1
 /tools/busybox mkdir /applets
 /tools/busybox --install -s /applets
-PATH=/applets
+export PATH=/applets
 
 # pivot_root, which runtimes use, cannot leave the initial root.
 if [ -d /modules ]; then
