@@ -40,7 +40,7 @@ static int64_t raw_send(struct socket *socket, struct message *message)
 	IP_BATCH;
 	struct endpoint *endpoint = endpoint_of(socket);
 	size_t length = message->data->left;
-	struct icmp_header header;
+	struct icmp_header header = { 0 };
 	struct dispatch dispatch;
 	struct iovec body;
 	int err = endpoint_plan(endpoint, message, &dispatch);

@@ -198,7 +198,7 @@ class Takeover(VethTest):
 
     def test_an_ordinary_user_is_told_what_is_missing(self):
         program = self.install("kordon", "kordon-sentry") / "kordon"
-        done = self.inside.attempt("setpriv", "--reuid=54321", program, "do", "--network", "sandbox", "true", cwd="/usr")
+        done = self.inside.attempt("setpriv", "--reuid=54321", program, "do", "--network=sandbox", "true", cwd="/usr")
         self.assert_refused(done, "CAP_NET_RAW")
 
     def test_root_without_the_right_to_change_addresses_is_told_so(self):

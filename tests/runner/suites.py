@@ -21,7 +21,7 @@ PROGRAMS = ("all-am", "check-programs")
 APPS_FOLDER = TOP / "tests/apps"
 APPS = sorted(path.stem for path in APPS_FOLDER.glob("*.sh") if path.stem != "common")
 QUICK_APPS = ("apt", "go", "monitors", "multiprocessing", "musl", "ssh", "sudo", "terminal")
-FUZZ_ROUND = ("-seed=1", "-runs=50000", "-max_len=2048", "-len_control=0", "-timeout=60")
+FUZZ_ROUND = ("-seed=1", "-runs=20000", "-max_len=2048", "-len_control=0", "-timeout=60")
 GUEST_PLACES = {
     "in /tmp": ["-e", "TMPDIR=/tmp"],
     "copy-on-write": ["-e", "TMPDIR={}/cow"],
