@@ -40,13 +40,13 @@ class Commands(support.KordonTest):
         file = write(self.project / "file", "A B=1\n")
         os.mkfifo(self.project / "fifo")
         for arguments, word in (
-                ((), "no command"), (("frob",), "frob"), (("checkpoint",), "not supported yet"), (("do",), "no command"),
+                ((), "no command"), (("frob",), "frob"), (("restore",), "not supported yet"), (("do",), "no command"),
                 (("--frob", "do"), "--frob"), (("doctor", "x"), "no arguments"), (("do", "-w"), "needs a value"),
                 (("fr\x1b[6n\nob",), r"fr\x1b[6n\x0aob")):
             with self.subTest(arguments):
                 self.assert_fails(self.kordon(*arguments), 125, word)
         for flags, word in (
-                ("--platform kvm", "not supported yet"), ("--platform x", "auto"), ("--network x", "none, sandbox or host"),
+                ("--platform kvm", "not supported yet"), ("--platform x", "auto"), ("--network x", "sandbox or host"),
                 ("--log-format xml", "json"), ("--log /missing/log", "/missing/log"), ("--strace=frob", "frob"),
                 ("--debug=maybe", "maybe"), ("--allow example.com", "not supported yet"), ("-d", "not supported yet"),
                 ("--timeout soon", "soon"), ("--timeout -1", "-1"), ("--memory 1x", "1x"), ("--memory 1k", "8m"),
