@@ -212,7 +212,7 @@ TEST(edge_triggered_writers_hear_of_new_room)
 TEST(the_user_timeout_gives_up_on_a_peer_that_does_not_read)
 {
 	struct pair pair = tcp_pair();
-	OK(tcp_set(pair.a, TCP_USER_TIMEOUT, 300));
+	OK(tcp_set(pair.a, TCP_USER_TIMEOUT, 1500));
 	fill_socket(pair.a);
 	await_events(pair.a, 0);
 	CHECK_EQ(get_int(pair.a, SO_ERROR), ETIMEDOUT);
