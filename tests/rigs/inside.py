@@ -152,8 +152,12 @@ class EngineTest(unittest.TestCase):
     def check_interactive_shell(self, *command):
         shell = Terminal(self, *command)
         shell.expect("# ")
-        shell.type("tty; echo $((6 * 7))\r")
-        self.assertEqual(shell.expect("42\r").count("echo"), 1, "what is typed shows once")
+        # Not at the prompt, where the shell draws its line again whenever the engine sets the size.
+        shell.type("echo $((6 * 7)); head -n 1 | tr a-z A-Z\r")
+        shell.expect("42\r")
+        shell.type("word\r")
+        self.assertEqual(shell.expect("WORD\r").count("word"), 1, "what is typed shows once")
+        shell.expect("# ")
         shell.resize(31, 97)
         shell.type('until [ "$(stty size)" = "31 97" ]; do sleep 0.1; done; tty\r')
         shell.expect("/dev/pts/")
