@@ -130,7 +130,7 @@ class Filter(support.KordonTest):
 
 class Limits(support.KordonTest):
     def test_memory(self):
-        hog = ("sh", "-c", "dd if=/dev/zero of=/dev/null bs=100M count=1 iflag=fullblock status=none")
+        hog = ("sh", "-c", "dd if=/dev/urandom of=/dev/null bs=100M count=1 iflag=fullblock status=none")
         self.assertIn(self.kordon("do", "--memory", "64m", *hog).returncode, (1, 128 + signal.SIGKILL))
         self.do("--memory", "1GiB", *hog)
 
