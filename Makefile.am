@@ -24,11 +24,11 @@ libsentry_a_SOURCES =
 nodist_libsentry_a_SOURCES =
 
 kordon_sentry_SOURCES =
-kordon_sentry_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PIE) -pthread $(BRINGUP_LDFLAGS)
+kordon_sentry_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PIE) -pthread
 kordon_sentry_LDADD = libsentry.a
 
 unit_tests_SOURCES = tests/unit/main.c
-unit_tests_LDFLAGS = -pthread $(BRINGUP_LDFLAGS)
+unit_tests_LDFLAGS = -pthread
 unit_tests_LDADD = libsentry.a $(CHECK_LIBS)
 
 guest_tests_SOURCES = tests/guest/main.c
