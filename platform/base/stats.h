@@ -4,7 +4,7 @@
 #include "platform/base/base.h"
 
 struct stats {
-	uint64_t handoffs, handoffs_rung, backoffs, sleeps;
+	uint64_t handoffs, handoffs_rung, splits, backoffs, sleeps;
 	uint64_t faults, batches, mapping_ops, cold_frames;
 	uint64_t stubs, host_threads;
 };

@@ -72,12 +72,10 @@ bool host_task_still_held(const struct host_task *task)
 	return task->held && host_call(ioctl, task->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &task->ring.id) == 0;
 }
 
-void host_task_wake_here(struct host_task *task, bool here)
+void host_task_wake_here(struct host_task *task)
 {
 	/* An older host refuses, and then chooses the core itself. */
-	if (task->wakes_here != here)
-		host_call(ioctl, task->listener, NOTIF_SET_FLAGS, here ? NOTIF_SYNC_WAKE_UP : 0);
-	task->wakes_here = here;
+	task->wakes_here = host_call(ioctl, task->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP) == 0;
 }
 
 void host_task_signal(const struct host_task *task, int signo)

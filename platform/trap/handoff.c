@@ -3,6 +3,8 @@
  * The slot is the truth, and the doorbell a hint that may repeat. By default each side sleeps and
  * wakes the other on its own core. A guest that stops often gets a second core while one is free:
  * then both sides spin on the slot, which is some thirty times cheaper. */
+#include <sched.h>
+
 #include "platform/base/host.h"
 #include "platform/base/stats.h"
 #include "platform/trap/stub.h"
@@ -24,6 +26,7 @@
 #define CPU_MASK 0xfff
 
 static int cpu_count;
+static cpu_set_t allowed_cpus;
 /* Runnable contexts, plus the sentry threads that spin for them. */
 static int cores_wanted;
 /* Hints about other load on the host; a lost update does no harm. */
@@ -31,7 +34,7 @@ static nanos no_spinning_until, backoff;
 
 void handoff_init(unsigned cpus)
 {
-	cpu_count = (int)cpus;
+	cpu_count = host_call(sched_getaffinity, 0, sizeof(allowed_cpus), &allowed_cpus) > 0 ? (int)cpus : 1;
 }
 
 void handoff_count_runnable(int change)
@@ -81,6 +84,33 @@ static uint32_t this_cpu(void)
 	return signature & CPU_MASK;
 }
 
+/* Left to itself, a host may keep two tasks that wake each other on one core, however idle the rest are. */
+static void leave_core(uint32_t cpu)
+{
+	cpu_set_t others = allowed_cpus;
+	CPU_CLR(cpu, &others);
+	if (host_call(sched_setaffinity, 0, sizeof(others), &others) == 0)
+		host_call(sched_setaffinity, 0, sizeof(allowed_cpus), &allowed_cpus);
+}
+
+/* Wakes the guest on this core, and if it is to spin, leaves that core to it. */
+static bool wake_guest(struct thread *thread)
+{
+	uint32_t cpu = this_cpu();
+	if (thread->spinning)
+		WRITE_ONCE(thread->slot->cpu, CPU_UNKNOWN);
+	bool woken = host_task_answer(&thread->task);
+	if (woken && thread->spinning && thread->task.wakes_here) {
+		nanos start = host_monotonic();
+		leave_core(cpu);
+		nanos now = host_monotonic();
+		if (now - start > PREEMPTED_GAP)
+			back_off(now);
+		__atomic_add_fetch(&stats.splits, 1, __ATOMIC_RELAXED);
+	}
+	return woken;
+}
+
 static bool glance(const struct thread *thread)
 {
 	for (int i = 0; i < LOOKS_PER_GLANCE; i++) {
@@ -119,12 +149,8 @@ static bool await_turn(struct thread *thread, bool will_ring)
 {
 	struct host_task *task = &thread->task;
 	for (;;) {
-		if (task->held) {
-			if (thread->spinning)
-				WRITE_ONCE(thread->slot->cpu, CPU_UNKNOWN);
-			host_task_wake_here(task, !thread->spinning);
-			will_ring = !host_task_answer(task);
-		}
+		if (task->held)
+			will_ring = !wake_guest(thread);
 		if (thread->spinning && !will_ring) {
 			if (spin_for_turn(thread))
 				return true;

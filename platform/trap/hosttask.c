@@ -209,7 +209,7 @@ static int make_ringing_task(struct maker *cloner, uint64_t entry, struct host_t
 	mutex_unlock(&making);
 	if (err < 0)
 		return err;
-	host_task_wake_here(out, true);
+	host_task_wake_here(out);
 	if (host_task_receive(out, MAKING_TIME_MAX) < 0) {
 		host_task_destroy(out);
 		return -EAGAIN;

@@ -40,7 +40,7 @@ MUST_USE int host_task_receive(struct host_task *task, nanos timeout);
 /* Lets it go on. False if a signal had woken it already, so that it may have rung again. */
 bool host_task_answer(struct host_task *task);
 bool host_task_still_held(const struct host_task *task);
-void host_task_wake_here(struct host_task *task, bool here);
+void host_task_wake_here(struct host_task *task);
 
 /* These two do not block, and may be called under the kernel lock. */
 void host_task_signal(const struct host_task *task, int signo);
