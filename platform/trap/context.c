@@ -149,7 +149,6 @@ static bool take_thread(struct context *context)
 		return false;
 	context->thread = thread;
 	context->thread_time_seen = host_task_cpu_time(&thread->task);
-	thread->eagerness = 0;
 	thread->slot->sigmask = context->sigmask;
 	thread->slot->pending = context->pending;
 	thread->slot->answers = context->answers;

@@ -9,12 +9,11 @@
 #include "platform/base/stats.h"
 #include "platform/trap/stub.h"
 
-/* Eagerness rises with each short run of the guest and falls with each long one. */
-#define SHORT_RUN (60 * MICROSECOND)
-#define EAGERNESS_MAX 32
-#define EAGERNESS_TO_SPIN 6
-#define LONG_RUN_PENALTY 2
-#define SPIN_TIME (150 * MICROSECOND)
+/* Moving to another core costs several doorbells, so spinning begins only after so many short runs of the
+ * guest. A sleep, or a run that outlasts the spinning, starts the count again. */
+#define SHORT_RUN (100 * MICROSECOND)
+#define SHORT_RUNS_TO_SPIN 10
+#define SPIN_TIME (250 * MICROSECOND)
 #define LOOKS_PER_GLANCE 32
 
 /* A gap this long between two looks at the slot means that something else had the core. */
@@ -55,6 +54,7 @@ static void set_spinning(struct thread *thread, bool spinning)
 void handoff_rest(struct thread *thread)
 {
 	set_spinning(thread, false);
+	thread->short_runs = 0;
 }
 
 static bool core_is_free(const struct thread *thread)
@@ -91,24 +91,14 @@ static void leave_core(uint32_t cpu)
 	CPU_CLR(cpu, &others);
 	if (host_call(sched_setaffinity, 0, sizeof(others), &others) == 0)
 		host_call(sched_setaffinity, 0, sizeof(allowed_cpus), &allowed_cpus);
+	__atomic_add_fetch(&stats.splits, 1, __ATOMIC_RELAXED);
 }
 
-/* Wakes the guest on this core, and if it is to spin, leaves that core to it. */
+/* Wakes the guest, on this core if the host can. */
 static bool wake_guest(struct thread *thread)
 {
-	uint32_t cpu = this_cpu();
-	if (thread->spinning)
-		WRITE_ONCE(thread->slot->cpu, CPU_UNKNOWN);
-	bool woken = host_task_answer(&thread->task);
-	if (woken && thread->spinning && thread->task.wakes_here) {
-		nanos start = host_monotonic();
-		leave_core(cpu);
-		nanos now = host_monotonic();
-		if (now - start > PREEMPTED_GAP)
-			back_off(now);
-		__atomic_add_fetch(&stats.splits, 1, __ATOMIC_RELAXED);
-	}
-	return woken;
+	WRITE_ONCE(thread->slot->cpu, thread->task.wakes_here ? this_cpu() : CPU_UNKNOWN);
+	return host_task_answer(&thread->task);
 }
 
 static bool glance(const struct thread *thread)
@@ -125,23 +115,17 @@ static bool spin_for_turn(struct thread *thread)
 {
 	nanos start = host_monotonic();
 	for (nanos last = start, now;; last = now) {
+		uint32_t cpu = this_cpu();
+		if (READ_ONCE(thread->slot->cpu) == cpu)
+			leave_core(cpu);
 		bool has_turn = glance(thread);
 		now = host_monotonic();
 		if (now - last > PREEMPTED_GAP) {
 			back_off(now);
 			return has_turn;
 		}
-		if (has_turn)
-			return true;
-		uint32_t guest_cpu = READ_ONCE(thread->slot->cpu);
-		bool timed_out = now - start > SPIN_TIME;
-		/* The guest shares this core, or was woken and has found none. */
-		if (guest_cpu == this_cpu() || (timed_out && guest_cpu == CPU_UNKNOWN)) {
-			back_off(now);
-			return false;
-		}
-		if (timed_out || !core_is_free(thread))
-			return false;
+		if (has_turn || now - start > SPIN_TIME || !core_is_free(thread))
+			return has_turn;
 	}
 }
 
@@ -168,13 +152,12 @@ static bool await_turn(struct thread *thread, bool will_ring)
 bool handoff_exchange(struct thread *thread)
 {
 	nanos start = host_monotonic();
-	set_spinning(thread, thread->eagerness >= EAGERNESS_TO_SPIN && core_is_free(thread) &&
+	set_spinning(thread, thread->short_runs == SHORT_RUNS_TO_SPIN && core_is_free(thread) &&
 				     start >= READ_ONCE(no_spinning_until));
 	bool will_ring = __atomic_exchange_n(&thread->slot->turn, TURN_GUEST, __ATOMIC_SEQ_CST) == TURN_RINGING;
 	bool alive = await_turn(thread, will_ring);
-	if (host_monotonic() - start < SHORT_RUN)
-		thread->eagerness = min(thread->eagerness + 1, EAGERNESS_MAX);
-	else
-		thread->eagerness = max(thread->eagerness - LONG_RUN_PENALTY, 0);
+	if (!thread->spinning)
+		thread->short_runs =
+			host_monotonic() - start < SHORT_RUN ? min(thread->short_runs + 1, SHORT_RUNS_TO_SPIN) : 0;
 	return alive;
 }

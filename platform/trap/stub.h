@@ -14,7 +14,7 @@ struct thread {
 	bool inherited; /* another process had it last, and chose the state that it sleeps in */
 	/* The hand-off's own. */
 	bool spinning;
-	int eagerness;
+	int short_runs;
 };
 
 struct space {
