@@ -9,10 +9,13 @@
 #include "platform/base/stats.h"
 #include "platform/trap/stub.h"
 
-/* Moving to another core costs several doorbells, so spinning begins only after so many short runs of the
- * guest. A sleep, or a run that outlasts the spinning, starts the count again. */
-#define SHORT_RUN (100 * MICROSECOND)
-#define SHORT_RUNS_TO_SPIN 10
+/* Spinning takes a whole core to save a doorbell for each stop, so it is for threads that stop about this often.
+ * The average starts high, and again whenever spinning ends, since moving to another core costs several doorbells. */
+#define INTERVAL_TO_START (35 * MICROSECOND)
+#define INTERVAL_TO_STOP (70 * MICROSECOND)
+#define INTERVAL_MAX (200 * MICROSECOND)
+#define INTERVAL_AT_REST (100 * MICROSECOND)
+#define INTERVAL_WEIGHT 8
 #define SPIN_TIME (250 * MICROSECOND)
 #define LOOKS_PER_GLANCE 32
 
@@ -46,6 +49,8 @@ static void set_spinning(struct thread *thread, bool spinning)
 	if (thread->spinning == spinning)
 		return;
 	thread->spinning = spinning;
+	if (!spinning)
+		thread->interval = INTERVAL_AT_REST;
 	handoff_count_runnable(spinning ? 1 : -1);
 	/* Ordered before the next look at the turn, so that a request is seen or rung. */
 	__atomic_store_n(&thread->slot->spin, spinning, __ATOMIC_SEQ_CST);
@@ -54,7 +59,7 @@ static void set_spinning(struct thread *thread, bool spinning)
 void handoff_rest(struct thread *thread)
 {
 	set_spinning(thread, false);
-	thread->short_runs = 0;
+	thread->interval = INTERVAL_AT_REST;
 }
 
 static bool core_is_free(const struct thread *thread)
@@ -151,13 +156,11 @@ static bool await_turn(struct thread *thread, bool will_ring)
 
 bool handoff_exchange(struct thread *thread)
 {
-	nanos start = host_monotonic();
-	set_spinning(thread, thread->short_runs == SHORT_RUNS_TO_SPIN && core_is_free(thread) &&
-				     start >= READ_ONCE(no_spinning_until));
+	nanos now = host_monotonic();
+	thread->interval += (min(now - thread->resumed_at, INTERVAL_MAX) - thread->interval) / INTERVAL_WEIGHT;
+	thread->resumed_at = now;
+	bool frequent = thread->interval < (thread->spinning ? INTERVAL_TO_STOP : INTERVAL_TO_START);
+	set_spinning(thread, frequent && core_is_free(thread) && now >= READ_ONCE(no_spinning_until));
 	bool will_ring = __atomic_exchange_n(&thread->slot->turn, TURN_GUEST, __ATOMIC_SEQ_CST) == TURN_RINGING;
-	bool alive = await_turn(thread, will_ring);
-	if (!thread->spinning)
-		thread->short_runs =
-			host_monotonic() - start < SHORT_RUN ? min(thread->short_runs + 1, SHORT_RUNS_TO_SPIN) : 0;
-	return alive;
+	return await_turn(thread, will_ring);
 }

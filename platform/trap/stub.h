@@ -14,7 +14,7 @@ struct thread {
 	bool inherited; /* another process had it last, and chose the state that it sleeps in */
 	/* The hand-off's own. */
 	bool spinning;
-	int short_runs;
+	nanos resumed_at, interval; /* the latter is a moving average of the time between stops */
 };
 
 struct space {
