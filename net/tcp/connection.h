@@ -111,6 +111,8 @@ struct tcp_receiver {
 	struct seq_range duplicate; /* to report once (RFC 2883), unless it is empty */
 
 	bool ack_due;
+	/* While segments come in a batch, one acknowledgement at its end serves for all that were in order. */
+	bool in_batch, ack_held;
 	bool interactive; /* data tends to go back soon, and can carry the acknowledgement */
 	nanos heard_at, data_heard_at, challenged_at;
 	/* For tuning the buffer: where the reader was when this round trip began. */

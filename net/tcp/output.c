@@ -53,7 +53,7 @@ bool tcp_emit(struct tcp_connection *c, struct tcp_segment *segment)
 	c->totals.data_segments_out += segment->length ? pieces : 0;
 	c->totals.bytes_sent += segment->length;
 	c->receive.acked = c->receive.next;
-	c->receive.ack_due = false;
+	c->receive.ack_due = c->receive.ack_held = false;
 	c->receive.duplicate = (struct seq_range){ 0 };
 	c->timers[TCP_TIMER_ACK] = 0;
 	return true;

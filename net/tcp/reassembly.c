@@ -117,7 +117,7 @@ static void plan_ack(struct tcp_connection *c, const struct tcp_segment *segment
 {
 	struct tcp_receiver *receive = &c->receive;
 	if (receive->next - receive->acked > c->send.mss || (segment->flags & TH_PUSH && !receive->interactive))
-		receive->ack_due = true;
+		*(receive->in_batch ? &receive->ack_held : &receive->ack_due) = true;
 	else if (!c->timers[TCP_TIMER_ACK])
 		c->timers[TCP_TIMER_ACK] = now + TCP_DELAYED_ACK;
 }

@@ -13,6 +13,9 @@ struct local_segment {
 
 static struct local_segment local_segments[LOCAL_SEGMENTS_MAX];
 static uint32_t local_sent, local_delivered;
+/* The one connection that may be holding an acknowledgement until the batch ends. */
+static struct ip_flow holder;
+static bool has_holder;
 
 uint32_t tcp_path_mss(const struct ip_path *path)
 {
@@ -122,6 +125,33 @@ static bool gives_way(const struct tcp_socket *self, const struct tcp_segment *s
 	return tcp_supersedes(&self->connection, segment);
 }
 
+static void send_held_ack(void)
+{
+	struct tcp_socket *self = has_holder ? tcp_find(&holder) : NULL;
+	has_holder = false;
+	if (self && self->connection.receive.ack_held) {
+		nanos now = clock_monotonic();
+		self->connection.receive.ack_due = true;
+		tcp_output(&self->connection, now);
+		tcp_settle(self, now);
+	}
+}
+
+static void input_in_batch(struct tcp_socket *self, const struct tcp_segment *segment, nanos now)
+{
+	struct tcp_receiver *receiver = &self->connection.receive;
+	bool was_holder = receiver->ack_held;
+	receiver->in_batch = self->ip.path.kind == PATH_REMOTE;
+	tcp_input(&self->connection, segment, now);
+	receiver->in_batch = false;
+	if (!receiver->ack_held || was_holder)
+		return;
+	if (has_holder && tcp_find(&holder) != self)
+		send_held_ack();
+	holder = self->ip.flow;
+	has_holder = true;
+}
+
 static void receive(const struct ip_flow *flow, uint32_t interface, const struct tcp_segment *segment, nanos now)
 {
 	struct tcp_socket *self = tcp_find(flow);
@@ -135,7 +165,7 @@ static void receive(const struct ip_flow *flow, uint32_t interface, const struct
 	} else if (segment->flags & TH_RST || !tcp_must_wait(self)) {
 		/* A local sender is back on the short cut as soon as it has its acknowledgement. */
 		self->connection.receive.ack_due |= self->peer && segment->length;
-		tcp_input(&self->connection, segment, now);
+		input_in_batch(self, segment, now);
 		tcp_settle(self, now);
 	}
 }
@@ -187,4 +217,6 @@ static void receive_error(const struct ip_error *error, nanos now)
 	tcp_conclude(self, now);
 }
 
-const struct ip_transport tcp_transport = { .input = receive_packet, .error = receive_error };
+const struct ip_transport tcp_transport = { .input = receive_packet,
+					    .error = receive_error,
+					    .batch_ended = send_held_ack };
