@@ -10,12 +10,17 @@
 #include "platform/base/events.h"
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
+#include "platform/base/mutex.h"
 
 #define FRAME_BYTES_MAX (ETH_HLEN + IPV6_HEADER_BYTES + IP_PACKET_MAX)
 /* Frames are read with the kernel lock dropped, this many at a time. */
 #define FRAMES_PER_BATCH 8
 /* After this many the other host events get their turn. */
 #define BATCHES_PER_TURN 8
+/* A bulk stream is left to gather for a moment, as a network card would: a wake-up for each frame
+ * costs the sender, the sentry and the reader more than its bytes do. */
+#define BULK_FRAME_BYTES (48 * 1024)
+#define GATHERING_TIME (100 * MICROSECOND)
 
 struct veth {
 	struct interface *interface;
@@ -93,13 +98,24 @@ static void deliver(struct interface *interface, int count)
 	}
 }
 
+static void let_frames_gather(void)
+{
+	const uint32_t never_woken = 0;
+	kernel_unlock();
+	host_futex_wait(&never_woken, 0, GATHERING_TIME, false);
+	kernel_lock();
+}
+
 static void take_turn(struct veth *veth)
 {
 	for (int batch = 0; batch < BATCHES_PER_TURN; batch++) {
 		int count = UNLOCKED(fill_slots(veth->watch.fd));
 		deliver(veth->interface, count);
-		if (count < FRAMES_PER_BATCH)
+		if (count == FRAMES_PER_BATCH)
+			continue;
+		if (count == 0 || slots[count - 1].length < BULK_FRAME_BYTES)
 			return;
+		let_frames_gather();
 	}
 	timer_start(&veth->next_turn, deadline_after(MICROSECOND));
 }
