@@ -24,7 +24,7 @@ static void lease_free(struct file_hook *hook, UNUSED struct file *file)
 	list_remove(&hook->node);
 	list_remove(&lease->node);
 	kfree(lease);
-	waitq_wake(&changes, WAIT_ANY);
+	waitq_wake(&changes, ANY_EVENT);
 }
 
 static struct lease *lease_of(struct file *file)
@@ -39,7 +39,7 @@ static void change_type(struct lease *lease, int type)
 	if (type == F_UNLCK)
 		lease_free(&lease->hook, lease->file);
 	else
-		waitq_wake(&changes, WAIT_ANY);
+		waitq_wake(&changes, ANY_EVENT);
 }
 
 static bool is_contested(const struct file *file, int type)
@@ -106,7 +106,7 @@ static nanos press_holders(struct inode *inode, bool write)
 int leases_break(struct inode *inode, bool write, bool nonblocking)
 {
 	for (nanos deadline; !list_empty(&inode->leases) && (deadline = press_holders(inode, write)) != FOREVER;) {
-		int err = nonblocking ? -EAGAIN : waitq_wait(&changes, WAIT_ANY, deadline);
+		int err = nonblocking ? -EAGAIN : waitq_wait(&changes, ANY_EVENT, deadline);
 		if (err < 0 && err != -ETIMEDOUT)
 			return err;
 	}

@@ -188,7 +188,7 @@ static void join(struct pipe *pipe, struct pipe_side *side)
 {
 	side->opens++;
 	if (side->files++ == 0)
-		waitq_wake(&pipe->openers, WAIT_ANY);
+		waitq_wake(&pipe->openers, ANY_EVENT);
 }
 
 static void attach(struct file *file)
@@ -256,7 +256,7 @@ static int await_partner(struct file *file)
 	}
 	int err = 0;
 	while (partner->opens == opens && err == 0)
-		err = waitq_wait(&pipe->openers, WAIT_ANY, FOREVER);
+		err = waitq_wait(&pipe->openers, ANY_EVENT, FOREVER);
 	return partner->opens == opens ? err : 0;
 }
 

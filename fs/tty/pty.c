@@ -69,7 +69,7 @@ void tty_hang_up(struct tty *tty)
 	tty->master_gone = true;
 	devpts_remove(tty);
 	job_hang_up(tty);
-	waitq_wake(&tty->slave_queue, WAIT_ANY);
+	waitq_wake(&tty->slave_queue, ANY_EVENT);
 }
 
 void tty_changed(struct tty *tty)
@@ -218,7 +218,7 @@ static void slave_release(struct file *file)
 	struct tty *tty = file->data;
 	if (--tty->slaves == 0) {
 		tty->slaves_gone = true;
-		waitq_wake(&tty->master_queue, WAIT_ANY);
+		waitq_wake(&tty->master_queue, ANY_EVENT);
 	}
 	tty_unref(tty);
 }

@@ -58,7 +58,7 @@ int endpoint_name(struct socket *socket, bool peer, struct socket_address *out)
 int endpoint_shutdown(struct socket *socket, uint32_t directions)
 {
 	socket->shut |= directions;
-	socket_wake(socket, WAIT_ANY);
+	socket_wake(socket, ANY_EVENT);
 	return ip_socket_of(socket)->connected ? 0 : -ENOTCONN;
 }
 

@@ -20,7 +20,7 @@
 /* A bulk stream is left to gather for a moment, as a network card would: a wake-up for each frame
  * costs the sender, the sentry and the reader more than its bytes do. */
 #define BULK_FRAME_BYTES (48 * 1024)
-#define GATHERING_TIME (100 * MICROSECOND)
+#define GATHERING_TIME (50 * MICROSECOND)
 
 struct veth {
 	struct interface *interface;

@@ -3,7 +3,7 @@
 #include "net/tcp/protocol.h"
 
 /* A round trip is taken to last at least this long, since the reader is not always running. */
-#define TUNING_ROUND_MIN (2 * MILLISECOND)
+#define TUNING_ROUND_MIN (300 * MICROSECOND)
 #define TUNING_ROUND_ASSUMED (100 * MILLISECOND)
 
 uint32_t tcp_receive_capacity(const struct tcp_connection *c)

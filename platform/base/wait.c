@@ -44,7 +44,7 @@ int sleeplock_take(struct sleeplock *lock)
 {
 	while (lock->held) {
 		struct waiter waiter;
-		waitq_add_caller(&lock->queue, &waiter, WAIT_ANY);
+		waitq_add_caller(&lock->queue, &waiter, ANY_EVENT);
 		int err = caller_sleep_killable(FOREVER);
 		waitq_remove(&waiter);
 		if (err < 0)
@@ -57,5 +57,5 @@ int sleeplock_take(struct sleeplock *lock)
 void sleeplock_release(struct sleeplock *lock)
 {
 	lock->held = false;
-	waitq_wake(&lock->queue, WAIT_ANY);
+	waitq_wake(&lock->queue, ANY_EVENT);
 }

@@ -5,7 +5,7 @@
 #include "platform/base/clock.h"
 #include "platform/base/list.h"
 
-#define WAIT_ANY UINT32_MAX
+#define ANY_EVENT UINT32_MAX
 
 /* Zeroed is empty. It must outlive its waiters. */
 struct waitq {

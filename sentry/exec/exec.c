@@ -236,7 +236,7 @@ static int end_other_threads(struct task *t)
 			task_kill(other);
 
 	struct waiter waiter = { 0 };
-	waitq_add_caller(&process->exit_events, &waiter, WAIT_ANY);
+	waitq_add_caller(&process->exit_events, &waiter, ANY_EVENT);
 	while (process->task_count > 1 && caller_sleep_killable(FOREVER) == 0)
 		continue;
 	waitq_remove(&waiter);

@@ -50,7 +50,7 @@ static int queue_set(struct task *t, struct ipc_object *object, const union abi_
 	if (status->queue.capacity > ipc_namespace_of(t)->queue_size && !cred_capable(t->caller.cred, CAP_SYS_RESOURCE))
 		return -EPERM;
 	queue_of(object)->status.capacity = status->queue.capacity;
-	waitq_wake(&queue_of(object)->changes, WAIT_ANY);
+	waitq_wake(&queue_of(object)->changes, ANY_EVENT);
 	return 0;
 }
 
@@ -88,7 +88,7 @@ static void queue_removed(struct ipc_object *object)
 		list_remove(&message->node);
 		kfree(message);
 	}
-	waitq_wake(&queue->changes, WAIT_ANY);
+	waitq_wake(&queue->changes, ANY_EVENT);
 }
 
 const struct ipc_kind ipc_queue_kind = {

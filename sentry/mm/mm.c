@@ -97,7 +97,7 @@ static void bury(struct mm *mm)
 	for (struct mm *husk; memory_is_tight() && (husk = husk_take_oldest());)
 		destroy(husk);
 	being_freed--;
-	waitq_wake(&freed, WAIT_ANY);
+	waitq_wake(&freed, ANY_EVENT);
 }
 
 static void free_dead(void *unused UNUSED)
@@ -116,7 +116,7 @@ bool mm_collect(void)
 	for (struct mm *husk; (husk = husk_take_oldest());)
 		destroy(husk);
 	if (being_freed) {
-		UNUSED int err = waitq_wait(&freed, WAIT_ANY, FOREVER);
+		UNUSED int err = waitq_wait(&freed, ANY_EVENT, FOREVER);
 	}
 	return any || charge_used() < before;
 }

@@ -118,7 +118,7 @@ void pids_process_ended(struct process *process)
 		process->pids->init = NULL;
 	for (struct pid_namespace *pids = process->pids; pids; pids = pids->parent) {
 		pids->living--;
-		waitq_wake(&pids->thinned, WAIT_ANY);
+		waitq_wake(&pids->thinned, ANY_EVENT);
 	}
 }
 
@@ -135,7 +135,7 @@ void pid_namespace_close(struct pid_namespace *pids)
 	for (struct task *task = NULL; (task = task_after_in(pids, task ? pid_number_in(pids, task->tid) : 0));)
 		process_kill(task->process, SIGKILL);
 	struct waiter waiter = { 0 };
-	waitq_add_caller(&pids->thinned, &waiter, WAIT_ANY);
+	waitq_add_caller(&pids->thinned, &waiter, ANY_EVENT);
 	/* The caller is dying already, and nothing may cut this short. */
 	do
 		current->killed = false;

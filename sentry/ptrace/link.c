@@ -114,7 +114,7 @@ void ptrace_tell_tracer(struct task *task, int code, int status)
 	};
 	if (task->tracing->exited || (action->handler != ABI_SIG_IGN && !(action->flags & SA_NOCLDSTOP)))
 		signal_send_process(tracer, &info);
-	waitq_wake(&tracer->child_events, WAIT_ANY);
+	waitq_wake(&tracer->child_events, ANY_EVENT);
 }
 
 static void tell_of_exit(struct task *task, int status)
@@ -128,7 +128,7 @@ static void tell_of_exit(struct task *task, int status)
 static void unlink_from_tracer(struct task *task)
 {
 	list_remove(&task->tracee_node);
-	waitq_wake(&TAKE(task->tracer)->process->child_events, WAIT_ANY);
+	waitq_wake(&TAKE(task->tracer)->process->child_events, ANY_EVENT);
 }
 
 void ptrace_exited(struct task *task)

@@ -24,7 +24,7 @@ static void report_job_change(struct process *child, int code, int signo)
 	const struct abi_sigaction *action = signal_action(child->parent, SIGCHLD);
 	if (action->handler != ABI_SIG_IGN && !(action->flags & SA_NOCLDSTOP))
 		signal_parent(child, SIGCHLD, code, signo);
-	waitq_wake(&child->parent->child_events, WAIT_ANY);
+	waitq_wake(&child->parent->child_events, ANY_EVENT);
 }
 
 bool signal_child_exited(struct process *child)
@@ -36,7 +36,7 @@ bool signal_child_exited(struct process *child)
 		signal_parent(child, signo, CLD_EXITED, WEXITSTATUS(status));
 	else if (!ignored)
 		signal_parent(child, signo, status & STATUS_DUMPED_CORE ? CLD_DUMPED : CLD_KILLED, WTERMSIG(status));
-	waitq_wake(&child->parent->child_events, WAIT_ANY);
+	waitq_wake(&child->parent->child_events, ANY_EVENT);
 	return ignored || (signo == SIGCHLD && (action->flags & SA_NOCLDWAIT));
 }
 

@@ -56,7 +56,7 @@ static void context_end(struct aio_context *context)
 	events_reserved -= context->reserved;
 	context->reserved = 0;
 	context->mm = NULL;
-	waitq_wake(&context->completions, WAIT_ANY);
+	waitq_wake(&context->completions, ANY_EVENT);
 }
 
 static void context_release(struct file *file)
@@ -180,7 +180,7 @@ static int submit(struct task *t, struct aio_context *context, uint64_t addr)
 	if (err < 0)
 		return err;
 	context->events[(context->first + context->count++) % context->capacity] = event;
-	waitq_wake(&context->completions, WAIT_ANY);
+	waitq_wake(&context->completions, ANY_EVENT);
 	if (counted)
 		eventfd_signal(counter);
 	return 0;
@@ -231,6 +231,6 @@ int64_t sys_io_getevents(struct task *t, uint64_t id, int64_t fewest, int64_t mo
 			return done;
 		if (err < 0 || !context->mm)
 			return done ?: context->mm ? -ERESTART_RESTARTBLOCK : -EINVAL;
-		err = waitq_wait(&context->completions, WAIT_ANY, deadline);
+		err = waitq_wait(&context->completions, ANY_EVENT, deadline);
 	}
 }

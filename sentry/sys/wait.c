@@ -124,7 +124,7 @@ static bool consider_tracees(struct task *t, const struct selection *selection, 
 
 static int wait_for_report(struct task *t, const struct selection *selection, struct report *report)
 {
-	for (int err = 0;; err = waitq_wait(&t->process->child_events, WAIT_ANY, FOREVER)) {
+	for (int err = 0;; err = waitq_wait(&t->process->child_events, ANY_EVENT, FOREVER)) {
 		bool any = consider_tracees(t, selection, report);
 		if (!report->pid && !consider_children(t, selection, report) && !any)
 			return -ECHILD;

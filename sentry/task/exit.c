@@ -134,7 +134,7 @@ static void adopt(struct task *heir, struct process *child)
 	if (child->zombie && !child->unseen_exits)
 		notify_parent(child);
 	else
-		waitq_wake(&heir->process->child_events, WAIT_ANY);
+		waitq_wake(&heir->process->child_events, ANY_EVENT);
 }
 
 static void hand_over_children(struct task *task)

@@ -121,7 +121,7 @@ static void report_stop(struct waiter *waiter, UNUSED uint32_t events)
 static void watch_for_stops(struct command *command)
 {
 	command->process->controlled_from_outside = true;
-	command->stop_waiter = (struct waiter){ .events = WAIT_ANY, .wake = report_stop };
+	command->stop_waiter = (struct waiter){ .events = ANY_EVENT, .wake = report_stop };
 	waitq_add(&command->process->parent->child_events, &command->stop_waiter);
 }
 
