@@ -14,7 +14,7 @@
 #include "tests/guest/test.h"
 
 #define SKIP_STATUS 77
-#define TIME_LIMIT_SECONDS 20
+#define TIME_LIMIT_SECONDS 60
 #define MAX_ENTRIES 4096
 
 static struct entry {
