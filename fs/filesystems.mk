@@ -6,6 +6,7 @@ libsentry_a_SOURCES += \
 	fs/host/shared.c \
 	fs/host/shared_file.c \
 	fs/host/shared_names.c \
+	fs/host/watch.c \
 	fs/tmp/changes.c \
 	fs/tmp/data.c \
 	fs/tmp/folder.c \

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "fs/host/watch.h"
 #include "fs/notify.h"
 #include "platform/base/alloc.h"
 #include "platform/base/tree.h"
@@ -55,6 +56,12 @@ static void enqueue(struct inotify *inotify, struct event *event)
 	waitq_wake(&inotify->queue, POLLIN | POLLRDNORM);
 }
 
+static void report_overflow(struct inotify *inotify)
+{
+	if (!list_linked(&inotify->overflow.node))
+		enqueue(inotify, &inotify->overflow);
+}
+
 static void discard(struct inotify *inotify, struct event *event)
 {
 	list_remove(&event->node);
@@ -85,8 +92,8 @@ static void report(const struct inotify_watch *watch, const struct notice *notic
 		event->head = head;
 		memcpy(event + 1, notice->name ?: "", size);
 		enqueue(inotify, event);
-	} else if (!list_linked(&inotify->overflow.node)) {
-		enqueue(inotify, &inotify->overflow);
+	} else {
+		report_overflow(inotify);
 	}
 }
 
@@ -106,6 +113,8 @@ static void end_watch(struct inotify_watch *watch)
 static void deliver(struct watch *base, const struct notice *notice)
 {
 	struct inotify_watch *watch = container_of(base, struct inotify_watch, watch);
+	if (notice->events & IN_Q_OVERFLOW)
+		report_overflow(watch->inotify);
 	uint32_t wanted = (watch->mask & IN_ALL_EVENTS) | IN_UNMOUNT;
 	if (notice->deleted && (watch->mask & IN_EXCL_UNLINK))
 		wanted &= ~FILE_EVENTS;
@@ -141,8 +150,11 @@ int inotify_watch(struct file *file, struct inode *inode, uint32_t mask)
 		if (inotify->last_number == INT32_MAX)
 			return -ENOSPC;
 		watch = kalloc(sizeof(*watch));
-		if (!watch)
-			return -ENOMEM;
+		int err = watch ? shared_watch_start(inode) : -ENOMEM;
+		if (err < 0) {
+			kfree(watch);
+			return err;
+		}
 		watch->watch.deliver = deliver;
 		watch->inotify = inotify;
 		watch_start(&watch->watch, inode);

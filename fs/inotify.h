@@ -1,4 +1,4 @@
-/* inotify instances. They report what guests do; changes that the host makes to a shared mount are not seen. */
+/* inotify instances. They report what guests do, and the changes that the host makes to a shared mount. */
 #pragma once
 
 #include "fs/file.h"

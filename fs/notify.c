@@ -2,6 +2,7 @@
 #include "fs/notify.h"
 
 #include "fs/dentry.h"
+#include "fs/host/watch.h"
 
 static struct list all_watches;
 
@@ -16,13 +17,29 @@ void watch_stop(struct watch *watch)
 {
 	list_remove(&watch->node);
 	list_remove(&watch->all_node);
+	if (list_empty(&watch->inode->watches))
+		shared_watch_stop(watch->inode);
 	inode_unref(TAKE(watch->inode));
 }
 
-static void deliver(struct inode *inode, const struct notice *notice)
+void notify_watchers(struct inode *inode, const struct notice *notice)
 {
 	list_for_each(&inode->watches, struct watch, watch, node)
 		watch->deliver(watch, notice);
+}
+
+/* Something that a guest did to `subject`. What the host has seen comes first, so that the order holds. */
+static void deliver(struct inode *inode, const struct inode *subject, const struct notice *notice)
+{
+	if (list_empty(&inode->watches))
+		return;
+	if (shared_watch_started(inode)) {
+		shared_watch_flush();
+		bool passes_host_by = notice->events & IN_MODIFY && !S_ISREG(subject->mode);
+		if (notice->events & HOST_REPORTED_EVENTS && !passes_host_by)
+			return;
+	}
+	notify_watchers(inode, notice);
 }
 
 static uint32_t with_type(const struct inode *inode, uint32_t events)
@@ -37,26 +54,26 @@ void notify_path(const struct path *path, uint32_t events)
 	struct notice notice = { .events = with_type(dentry->inode, events), .deleted = dentry_is_deleted(dentry) };
 	if (dentry->parent) {
 		notice.name = dentry->name;
-		deliver(dentry->parent->inode, &notice);
+		deliver(dentry->parent->inode, dentry->inode, &notice);
 		notice.name = NULL;
 	}
-	deliver(dentry->inode, &notice);
+	deliver(dentry->inode, dentry->inode, &notice);
 }
 
 void notify_inode(struct inode *inode, uint32_t events)
 {
-	deliver(inode, &(struct notice){ .events = with_type(inode, events) });
+	deliver(inode, inode, &(struct notice){ .events = with_type(inode, events) });
 }
 
 void notify_if_gone(struct inode *inode)
 {
 	if (inode->nlink == 0)
-		notify_inode(inode, IN_DELETE_SELF);
+		notify_watchers(inode, &(struct notice){ .events = IN_DELETE_SELF });
 }
 
 void notify_entry(const struct dentry *dentry, const struct inode *inode, uint32_t events, uint32_t cookie)
 {
-	deliver(dentry->parent->inode,
+	deliver(dentry->parent->inode, inode,
 		&(struct notice){ .events = with_type(inode, events), .cookie = cookie, .name = dentry->name });
 }
 

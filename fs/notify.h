@@ -1,4 +1,4 @@
-/* Tells watchers, as inotify's, of the changes that guests make. Events are IN_* bits.
+/* Tells watchers, as inotify's, of changes to files. Events are IN_* bits.
  * Nothing here sleeps. */
 #pragma once
 
@@ -21,6 +21,9 @@ struct watch {
 
 void watch_start(struct watch *watch, struct inode *inode);
 void watch_stop(struct watch *watch);
+
+/* Passes on a notice as it is. IN_Q_OVERFLOW says that some were lost. */
+void notify_watchers(struct inode *inode, const struct notice *notice);
 
 /* Something was done to the file at `path`: tells its watchers and its folder's. */
 void notify_path(const struct path *path, uint32_t events);

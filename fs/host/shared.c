@@ -13,6 +13,11 @@
 
 static const struct inode_ops shared_inode_ops;
 
+bool inode_is_shared(const struct inode *inode)
+{
+	return inode->ops == &shared_inode_ops;
+}
+
 int shared_place(struct shared_fs *fs, struct host_entry *folder, const char *name, struct change_place *out)
 {
 	if (fs->read_only || (folder && folder->barren))

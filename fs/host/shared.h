@@ -7,6 +7,7 @@
 #include "fs/host/entry.h"
 #include "platform/base/hash.h"
 #include "platform/base/hostchange.h"
+#include "platform/base/tree.h"
 
 /* No host file gets these from a guest. */
 #define MODE_PRIVILEGE_BITS (S_ISUID | S_ISGID)
@@ -30,6 +31,7 @@ enum descriptor_use {
 struct shared_node {
 	struct inode inode;
 	struct hash_node by_id;
+	struct tree_node by_watch; /* while the host watches it */
 	struct host_entry *entry;
 	struct host_entry *other_entry; /* the name that it was seen by before, which may be a link */
 	bool detached; /* it has no name, so its mode, owner and times are ours to keep */
@@ -57,6 +59,7 @@ struct change_place {
 };
 
 /* shared.c */
+bool inode_is_shared(const struct inode *inode);
 /* -EROFS in a read-only tree, so every change starts here. */
 MUST_USE int shared_place(struct shared_fs *fs, struct host_entry *folder, const char *name, struct change_place *out);
 /* The place of the node itself, once its name proves to hold it still. */

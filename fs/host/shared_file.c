@@ -5,6 +5,7 @@
 #include "fs/host/descriptors.h"
 #include "fs/host/listing.h"
 #include "fs/host/shared.h"
+#include "fs/host/watch.h"
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
 
@@ -31,9 +32,15 @@ static int keep_descriptor(struct shared_node *node, enum descriptor_use use, in
 
 static void close_descriptor(struct shared_node *node, enum descriptor_use use)
 {
-	if (node->descriptors[use] && use != FOR_LOCKING)
+	AUTO(hostfile) *host = TAKE(node->descriptors[use]);
+	if (host && use != FOR_LOCKING)
 		host_descriptor_release();
-	hostfile_unref(TAKE(node->descriptors[use]));
+	/* A node may be freed while watches are being walked, which is no time to deliver events. */
+	if (!host || use == FOR_READING || !node->inode.ref.count)
+		return;
+	shared_watch_flush();
+	hostfile_unref(TAKE(host));
+	shared_watch_flush_after_close(&node->inode);
 }
 
 /* An idle writer would keep the host from running the file. */
@@ -58,8 +65,11 @@ void shared_close_unused(struct shared_node *node)
 void shared_adopt_new_file(struct shared_node *node, int fd)
 {
 	struct shared_fs *fs = shared_fs_of(node);
-	if (fs->just_created)
-		shared_close_unused(fs->just_created);
+	if (fs->just_created) {
+		/* Closing delivers events, which may end a watch that has the last reference. */
+		AUTO(inode) *former = inode_ref(&fs->just_created->inode);
+		shared_close_unused(shared_node_of(former));
+	}
 	if (node->descriptors[FOR_WRITING]) {
 		host_close(fd);
 	} else if (keep_descriptor(node, FOR_WRITING, fd) == 0) {

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
+#include "fs/host/watch.h"
 #include "net/socket.h"
 #include "platform/base/alloc.h"
 #include "sentry/boot/boot.h"
@@ -10,8 +11,8 @@
 #include "sentry/boot/trees.h"
 #include "sentry/call_info.h"
 
-extern const struct sock_fprog filter_sentry, filter_sentry_writer, filter_sentry_networked,
-	filter_sentry_networked_writer;
+extern const struct sock_fprog filter_sentry, filter_sentry_watcher, filter_sentry_writer, filter_sentry_networked,
+	filter_sentry_networked_watcher, filter_sentry_networked_writer;
 
 static bool changes_trees_itself(const struct boot_message *message)
 {
@@ -77,9 +78,12 @@ static void trap_refused_calls(struct sock_fprog *filter, struct sock_filter cop
 
 static struct sock_fprog filter_for(const struct boot_message *message)
 {
-	if (message->settings.host_network)
-		return changes_trees_itself(message) ? filter_sentry_networked_writer : filter_sentry_networked;
-	return changes_trees_itself(message) ? filter_sentry_writer : filter_sentry;
+	bool networked = message->settings.host_network;
+	if (changes_trees_itself(message))
+		return networked ? filter_sentry_networked_writer : filter_sentry_writer;
+	if (message->settings.in_mount_namespace)
+		return networked ? filter_sentry_networked_watcher : filter_sentry_watcher;
+	return networked ? filter_sentry_networked : filter_sentry;
 }
 
 void confine_calls(const struct boot_message *message)
@@ -90,6 +94,8 @@ void confine_calls(const struct boot_message *message)
 		trap_refused_calls(&filter, copy);
 	if (message->settings.host_network)
 		socket_use_host_network();
+	if (message->settings.in_mount_namespace)
+		shared_watch_enable();
 	if (message->settings.has_warden)
 		hostchange_use_warden(BOOT_FD_WARDEN);
 	boot_check(host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "install the sentry's seccomp filter");

@@ -20,6 +20,7 @@ CLONE_NEWUSER, PTRACE_ATTACH, RENAME_WHITEOUT, TIOCSTI = 0x10000000, 16, 4, 0x54
 OPEN, MKDIR, MKNOD, SYMLINK, LINK, UNLINK, RENAME, CHMOD, CHOWN, UTIMES = range(1, 11)
 FAILED, STARTED, STOPPED, ENDED = range(1, 5)
 SO_ATTACH_FILTER = 26
+IN_MODIFY, IN_DONT_FOLLOW = 0x2, 0x2000000
 KILLED = "killed by the filter"
 
 
@@ -100,7 +101,14 @@ def changes(folder, prefix=""):
     ]
 
 
+def watching(path):
+    return "inotify_init1", 0, ";", "inotify_add_watch", "$", path, IN_MODIFY | IN_DONT_FOLLOW
+
+
 class Acts:
+    def test_nothing_outside_the_mounts_can_be_watched(self):
+        self.assert_refused(watching(self.outside), watching(f"/../..{self.outside}"))
+
     def test_the_mounts_can_be_read(self):
         for tree in ("/ro", "/rw", self.project):
             self.assertEqual(self.attempt("openat", f"@{tree}", "file", os.O_RDONLY), "allowed")
@@ -182,6 +190,9 @@ class Acts:
 
 
 class NamespaceActs(Acts):
+    def test_the_folder_of_the_mounts_can_be_watched(self):
+        self.assertEqual(self.attempt(*watching("/")), "allowed")
+
     def test_a_shared_mount_can_be_changed(self):
         self.assertEqual(self.attempt("mkdirat", "@/rw", "new", 0o700), "allowed")
         self.assertTrue((self.shared / "new").is_dir())
@@ -203,6 +214,10 @@ def requests(folder, name, tree="@/rw"):
 
 
 class WardenActs(Acts):
+    def test_the_filter_forbids_watches(self):
+        self.assertEqual(self.attempt("inotify_init1", 0), KILLED)
+        self.assertEqual(self.attempt("inotify_add_watch", 0, self.outside, IN_MODIFY | IN_DONT_FOLLOW), KILLED)
+
     def test_only_the_warden_changes_a_shared_mount(self):
         self.assertEqual(self.attempt("mkdirat", "@/rw", "new", 0o700), KILLED)
         self.assertEqual(self.attempt(*request(MKDIR, "folder", "new")), "allowed")
