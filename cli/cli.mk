@@ -38,6 +38,7 @@ libsentry_a_SOURCES += \
 	sentry/boot/control.c \
 	sentry/boot/job.c \
 	sentry/boot/network.c \
+	sentry/boot/ports.c \
 	sentry/boot/landlock.c \
 	sentry/boot/layout.c \
 	sentry/boot/message.c \

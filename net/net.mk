@@ -19,6 +19,7 @@ libsentry_a_SOURCES += \
 	net/options.c \
 	net/proc.c \
 	net/socket.c \
+	net/tunnel.c \
 	net/unix/connect.c \
 	net/unix/flight.c \
 	net/unix/names.c \

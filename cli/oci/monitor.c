@@ -12,6 +12,7 @@
 #include "cli/launch.h"
 #include "cli/logger.h"
 #include "cli/oci/files.h"
+#include "cli/oci/forward.h"
 #include "cli/oci/names.h"
 #include "cli/oci/namespaces.h"
 #include "cli/oci/pod.h"
@@ -27,7 +28,8 @@ enum {
 	LOG,
 	LINK,
 	LISTENER,
-	CLIENTS
+	FORWARD,
+	CLIENTS = FORWARD + FORWARD_WATCHES
 };
 
 static struct {
@@ -73,6 +75,7 @@ static void fail(const char *line)
 /* Not before now: Docker wires the namespace either in a hook or between create and start. */
 static void take_network(struct control_command *command, struct descriptors *fds)
 {
+	forward_start(&monitor.fds[FORWARD], monitor.sandbox.control);
 	fds->of[BOOT_FD_RESOLVER] = names_open_resolver(monitor.message, &command->upstream_resolver);
 	const struct takeover *taken = network_take(NULL);
 	if (taken->plan.link_count == 0)
@@ -200,6 +203,7 @@ static _Noreturn void serve_until_ended(void)
 			fds[LOG].fd = -1;
 		if (fds[SIGNALS].revents)
 			relay_signal(fds[SIGNALS].fd, monitor.streams, monitor.sandbox.control);
+		forward_serve(&fds[FORWARD]);
 		serve_clients();
 		if (fds[CONTROL].revents)
 			take_report();
@@ -250,6 +254,8 @@ void monitor_run(struct state *state, struct bundle *bundle, struct streams *str
 	monitor.sandbox.log = monitor.exit_file = monitor.starter = -1;
 	monitor.reply = (struct monitor_reply){ .version = CONTROL_VERSION, .status = STATUS_CREATED };
 	monitor.fd_count = CLIENTS;
+	for (int i = FORWARD; i < CLIENTS; i++)
+		watch(i, -1);
 	watch(LINK, link);
 	die_through(fail);
 	watch(SIGNALS, relay_catch_signals());

@@ -8,6 +8,7 @@ libcli_a_SOURCES += \
 	cli/oci/features.c \
 	cli/oci/field.c \
 	cli/oci/files.c \
+	cli/oci/forward.c \
 	cli/oci/hooks.c \
 	cli/oci/inspect.c \
 	cli/oci/lifecycle.c \

@@ -3,6 +3,8 @@
 #include "net/tcp/secrets.h"
 #include "net/tcp/socket.h"
 
+struct waitq tcp_listener_changes;
+
 int tcp_listen(struct socket *socket, uint32_t backlog)
 {
 	struct tcp_socket *self = tcp_of(socket);
@@ -14,6 +16,7 @@ int tcp_listen(struct socket *socket, uint32_t backlog)
 	self->backlog = backlog;
 	self->connection.state = TCP_LISTEN;
 	socket->shut = 0;
+	waitq_wake(&tcp_listener_changes, POLLIN);
 	return 0;
 }
 
@@ -60,6 +63,7 @@ void tcp_stop_listening(struct tcp_socket *self, nanos now)
 	port_stop_listening(&self->ip);
 	self->ip.socket.listening = false;
 	self->connection.state = TCP_CLOSE;
+	waitq_wake(&tcp_listener_changes, POLLIN);
 	for (struct tcp_socket *child; (child = first_child(&self->ready) ?: first_child(&self->opening));) {
 		disown(child);
 		tcp_abort(&child->connection, 0, now);

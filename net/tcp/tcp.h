@@ -7,6 +7,8 @@
 socket_creator tcp_create;
 extern const struct ip_transport tcp_transport;
 extern const struct pseudo_entry tcp_sysctls[];
+/* Woken with POLLIN when a socket starts or stops listening. */
+extern struct waitq tcp_listener_changes;
 
 /* For the sandbox's end, once. Runs `done` at once, or within seconds if data is on its way to remote peers. */
 void tcp_say_farewell(void (*done)(void));

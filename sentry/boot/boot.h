@@ -32,6 +32,8 @@ void boot_receive(struct boot_file *file);
 void boot_network(const struct boot_settings *settings);
 /* Takes the links and the resolver that come with a COMMAND_START. */
 void boot_network_late(const struct control_command *command, struct descriptors *fds);
+/* Takes the socket that comes with a COMMAND_FORWARD_PORTS, before the guest runs. */
+void boot_forward_ports(struct descriptors *fds);
 
 /* Opens the host trees, and shuts the process in with them. Returns a descriptor for each node,
  * or -1 where the node is no tree. */

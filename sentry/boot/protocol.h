@@ -34,6 +34,8 @@ enum command_kind {
 	COMMAND_SPAWN, /* another job, with descriptors like those that the sentry starts with */
 	COMMAND_MEASURE, /* asks for a REPORT_USAGE on the BOOT_FD_CONTROL that comes along */
 	COMMAND_LIMIT,
+	COMMAND_FORWARD_PORTS, /* asks for each new port_list on the BOOT_FD_CONTROL that comes along */
+	COMMAND_TUNNEL, /* only on that socket: BOOT_FD_CONTROL is a connection for the guest's `port` */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
@@ -41,12 +43,31 @@ enum command_kind {
 struct control_command {
 	uint32_t version, descriptor_mask; /* command_send() fills these in */
 	uint32_t kind;
-	int32_t signo;
+	union {
+		int32_t signo;
+		uint16_t port;
+	};
 	uint16_t rows, columns, width, height;
 	uint32_t upstream_resolver;
 	uint32_t max_tasks; /* for either limit, 0 leaves it as it is */
 	uint64_t memory_limit;
 };
+
+#define FORWARDED_PORTS_MAX 64
+
+/* From the sentry: the TCP ports at which the guest's loopback takes connections. */
+struct port_list {
+	uint16_t count;
+	uint16_t ports[FORWARDED_PORTS_MAX];
+};
+
+static inline bool port_list_has(const struct port_list *list, uint16_t port)
+{
+	for (uint16_t i = 0; i < list->count; i++)
+		if (list->ports[i] == port)
+			return true;
+	return false;
+}
 
 enum report_kind {
 	REPORT_FAILED = 1, /* the sandbox could not be set up, and `text` says why */

@@ -5,9 +5,10 @@ import os
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from bundles import BundleTest, bind, needs_root
-from support import PATIENCE, write
+from support import PATIENCE, wait_until, write
 
 IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
 
@@ -47,6 +48,31 @@ for name in b"peer", b"public":
     answer = client.recv(512)
     print(answer[:2].decode(), answer[12:].decode())
 """
+
+# Serves one client, whose bytes it sends back once they have ended. It outlives its listener.
+ECHO = """
+import signal, socket, sys
+with socket.create_server((sys.argv[1], 8080), family=socket.getaddrinfo(sys.argv[1], 0)[0][0]) as server:
+    print("ready", flush=True)
+    with server.accept()[0] as client:
+        client.sendall(client.makefile("rb").read())
+signal.pause()
+"""
+
+ECHO_CLIENT = """
+import os, socket
+sent = os.urandom(16 << 20)
+client = socket.create_connection(("127.0.0.1", 8080))
+client.sendall(sent)
+client.shutdown(socket.SHUT_WR)
+assert client.makefile("rb").read() == sent
+"""
+
+
+def host_listeners(pid):
+    """The TCP addresses at which the host listens in the namespace of a process."""
+    rows = map(str.split, Path(f"/proc/{pid}/net/tcp").read_text().splitlines())
+    return [row[1] for row in rows if row[3] == "0A"]
 
 
 @needs_root
@@ -103,3 +129,19 @@ class Network(BundleTest):
         self.await_output("ready")
         self.assertEqual(self.succeed("exec", "box", "/usr/bin/python3", "-c", CLIENT),
                          "ID peer@127.0.0.11\nID public@127.0.0.2\n")
+
+    def assert_forwards_to(self, address):
+        self.process["args"] = ["/usr/bin/python3", "-c", ECHO, address]
+        pid = self.launch()
+        enter = ["nsenter", "-t", str(pid), "-n"]
+        subprocess.run([*enter, IP, "link", "set", "lo", "up"], check=True, timeout=PATIENCE)
+        wait_until(lambda: host_listeners(pid) == ["0100007F:1F90"], "the port opens, on loopback alone")
+        subprocess.run([*enter, "/usr/bin/python3", "-c", ECHO_CLIENT], check=True, timeout=PATIENCE)
+        wait_until(lambda: not host_listeners(pid), "the port closes")
+        self.assertEqual(self.state()["status"], "running")
+
+    def test_a_client_in_the_namespace_reaches_the_guest_while_it_listens(self):
+        self.assert_forwards_to("0.0.0.0")
+
+    def test_a_client_in_the_namespace_reaches_a_server_on_ipv6_loopback(self):
+        self.assert_forwards_to("::1")

@@ -45,10 +45,6 @@ def probe(**how):
     return {**how, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 1}
 
 
-def fails_on_kordon(test):
-    return unittest.expectedFailure(test) if RUNTIME == "kordon" else test
-
-
 def setUpModule():
     start_cluster()
 
@@ -92,8 +88,6 @@ class TwoContainers(EngineTest):
         self.assertEqual([kubectl("logs", "pair", "-c", name) for name in ("web", "side")],
                          ["ready\n", "from the side\nready\n"])
 
-    # containerd dials the host's loopback in the pod's network namespace, and the pod listens on Kordon's.
-    @fails_on_kordon
     def test_port_forward_reaches_the_server(self):
         with subprocess.Popen(["kubectl", "port-forward", "pair", ":80"], stdout=subprocess.PIPE, text=True) as forward:
             try:
