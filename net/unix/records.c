@@ -15,9 +15,9 @@ static int find_target(struct unix_socket *self, const struct message *message, 
 	if (!unix_is_datagram(self))
 		return 0;
 	int err = unix_bind_if_needed(self);
-	if (err == 0 && message->address)
+	if (err >= 0 && message->address)
 		err = unix_find(message->address, message->fs, SOCK_DGRAM, out);
-	if (err)
+	if (err < 0)
 		return err;
 	if ((*out)->closed) {
 		unix_set_peer(self, NULL);

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import termios
+from pathlib import Path
 
 from bundles import BundleTest, cgroups_of, needs_root, needs_runc
 from support import PATIENCE, descendants, process_state, wait_until, write
@@ -93,6 +94,17 @@ class Lifecycle(BundleTest):
             last = json.loads(log.read_text().splitlines()[-1])
             self.assertEqual(last["level"], "error")
             self.assertIn(words, last["msg"])
+
+    def test_state_of_format_1_still_opens(self):
+        fixture = Path(__file__).resolve().parents[1] / "fixtures/container-state-1.json"
+        folder = write(self.state_root / "old/kordon.json", fixture.read_text()).parent
+        (folder / "exit").write_bytes(bytes([3]))
+        state = self.state("old")
+        self.assertEqual((state["status"], state["bundle"], state["annotations"]),
+                         ("stopped", "/srv/bundle", {"a": "b"}))
+        self.assertEqual(json.loads(self.succeed("wait", "old"))["exitStatus"], 3)
+        self.succeed("delete", "old")
+        self.assertFalse(folder.exists())
 
     def test_other_runtimes_state_is_left_alone(self):
         theirs = write(self.state_root / "theirs/state.json", "{}")
