@@ -133,7 +133,7 @@ static int try_parse(const uint8_t *bytes, size_t length)
 
 UNIT_TEST(a_boot_message_comes_back_as_it_was_written)
 {
-	uint8_t bytes[PAGE_BYTES];
+	uint8_t bytes[sizeof(struct boot_settings) + PAGE_BYTES];
 	struct boot_message message;
 	ck_assert_int_eq(boot_message_parse((struct cursor){ bytes, encode_sample(bytes, sizeof(bytes)) }, &message),
 			 0);
@@ -148,7 +148,7 @@ UNIT_TEST(a_boot_message_comes_back_as_it_was_written)
 
 UNIT_TEST(a_boot_message_of_another_length_or_version_is_refused)
 {
-	uint8_t bytes[PAGE_BYTES] = { 0 };
+	uint8_t bytes[sizeof(struct boot_settings) + PAGE_BYTES] = { 0 };
 	size_t whole = encode_sample(bytes, sizeof(bytes));
 	for (size_t length = sizeof(struct boot_header); length <= whole + 1; length++) {
 		struct boot_header header = { BOOT_MAGIC, BOOT_VERSION, length - sizeof(header) };
