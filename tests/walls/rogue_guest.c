@@ -222,13 +222,15 @@ TEST(a_thread_that_runs_on_after_its_exit_loses_its_memory)
 	volatile long *counter = shared_memory(sizeof(*counter));
 	pid_t child = OK(fork());
 	if (child == 0) {
+		*counter = 1;
 		/* Calls in quick succession make the sentry poll the slot, if a core is free. */
 		for (int i = 0; i < 100; i++)
 			getppid();
 		exit_and_keep_counting((void *)counter);
 	}
-	while (!*counter)
-		sleep_ms(1);
+	do
+		sleep_ms(50);
+	while (!*counter);
 	end_child(child);
 	for (long seen = 0; seen != *counter; sleep_ms(300))
 		seen = *counter;
