@@ -1,5 +1,6 @@
 /* An address space's life, and what it reports about itself. */
 #include "platform/base/caller.h"
+#include "platform/base/events.h"
 #include "platform/base/random.h"
 #include "platform/base/worker.h"
 #include "sentry/mm/internal.h"
@@ -12,6 +13,8 @@
 #define BRK_SPREAD (32 * MIB)
 /* A new space's mappings go out with its first batch, up to so many changes. */
 #define FIRST_BATCH_MAX 200
+/* Husks hold memory and keep host files open, so they go once no space has died for this long. */
+#define HUSK_IDLE_TIME SECOND
 
 /* Taking a space from the guest takes a while, so a worker does it off the dying task's path. */
 static struct list dead;
@@ -89,10 +92,24 @@ static void destroy(struct mm *mm)
 	free_tables(mm);
 }
 
+static void free_husks(void *unused UNUSED)
+{
+	for (struct mm *husk; (husk = husk_take_oldest());)
+		destroy(husk);
+}
+
+static void husks_are_idle(struct timer *timer UNUSED)
+{
+	UNUSED int err = worker_start(free_husks, NULL);
+}
+
 static void bury(struct mm *mm)
 {
+	static struct timer idle = { .fire = husks_are_idle };
 	being_freed++;
-	if (!husk_keep(mm))
+	if (husk_keep(mm))
+		timer_start(&idle, deadline_after(HUSK_IDLE_TIME));
+	else
 		destroy(mm);
 	for (struct mm *husk; memory_is_tight() && (husk = husk_take_oldest());)
 		destroy(husk);
@@ -113,8 +130,7 @@ bool mm_collect(void)
 	uint64_t before = charge_used();
 	bool any = !list_empty(&dead) || being_freed;
 	free_dead(NULL);
-	for (struct mm *husk; (husk = husk_take_oldest());)
-		destroy(husk);
+	free_husks(NULL);
 	if (being_freed) {
 		UNUSED int err = waitq_wait(&freed, ANY_EVENT, FOREVER);
 	}

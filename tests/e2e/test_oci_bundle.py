@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import subprocess
 from pathlib import Path
 
 from bundles import BundleTest, bind, cgroups_of, needs_root, needs_runc, tmpfs
@@ -195,14 +196,20 @@ class Pods(BundleTest):
         self.assertEqual((self.exit_code(self.launch()), self.state("pod")["status"]), (137, "running"))
 
     def test_members_and_execs_that_have_gone_leave_nothing_in_the_sentry(self):
-        def usage_after(rounds):
+        def come_and_go(rounds):
             for _ in range(rounds):
                 self.run_script("ls /usr/bin >/tmp/list; sleep 1000 & true")
                 self.inside("true", "pod")
-            return len(os.listdir(f"/proc/{self.sentry()}/fd"))
 
-        before = usage_after(3)
-        self.assertLess(usage_after(12), before + 12)
+        def usage():
+            """Without the pidfds and listeners of the stubs, whose pool has a bound of its own."""
+            listing = subprocess.run(["ls", "-l", f"/proc/{self.sentry()}/fd"], capture_output=True, text=True).stdout
+            return sum("pidfd" not in line and "seccomp" not in line for line in listing.splitlines())
+
+        come_and_go(3)
+        before = usage()
+        come_and_go(12)
+        wait_until(lambda: usage() < before + 12, "the sentry has closed what they opened")
 
     def test_a_member_needs_a_running_sandbox(self):
         self.delete_all()
