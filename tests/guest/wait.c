@@ -128,7 +128,10 @@ TEST(ignoring_sigchld_leaves_no_zombie)
 	signal(SIGCHLD, SIG_IGN);
 	pid_t child = SPAWN(sleep_ms(10));
 	CHECK_ERRNO(wait(NULL), ECHILD);
-	CHECK_ERRNO(getpgid(child), ESRCH);
+	/* Linux wakes the parent just before the child lets go of its id. */
+	while (getpgid(child) >= 0)
+		sleep_ms(1);
+	CHECK_EQ(errno, ESRCH);
 }
 
 TEST(a_handler_interrupts_a_wait)
