@@ -70,6 +70,8 @@ struct file_ops {
 	void (*describe)(struct file *file, struct text *out);
 	/* After the last reference. Must not sleep. */
 	void (*release)(struct file *file);
+	/* See fs/saved.h. Without it, such a file makes a checkpoint fail. */
+	const struct saved_type *saved;
 };
 
 enum {
@@ -82,6 +84,7 @@ enum {
 struct file_hook {
 	struct list node;
 	void (*closing)(struct file_hook *hook, struct file *file); /* already off the list */
+	const struct saved_type *saved; /* if it is to be saved along with the file */
 };
 
 struct file {

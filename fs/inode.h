@@ -11,6 +11,7 @@
 struct file;
 struct inode;
 struct path;
+struct saved_type;
 struct superblock;
 
 struct file_time {
@@ -101,6 +102,8 @@ struct inode_ops {
 	int (*list_xattrs)(struct inode *inode, char *names, size_t capacity);
 	/* Frees it, after the last reference. The VFS then drops the superblock's reference. */
 	void (*release)(struct inode *inode);
+	/* See fs/saved.h. Without it, such an inode makes a checkpoint fail. */
+	const struct saved_type *saved;
 };
 
 /* Embedded in each file system's own structure. One file has one inode while anything refers to it. */
