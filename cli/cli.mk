@@ -1,6 +1,7 @@
 # All of the cli but its main(), so that tests can link it.
 noinst_LIBRARIES += libcli.a
 libcli_a_SOURCES = \
+	cli/broker.c \
 	cli/budget.c \
 	cli/do.c \
 	cli/doctor.c \
@@ -24,8 +25,7 @@ libcli_a_SOURCES = \
 	cli/users.c \
 	cli/util.c \
 	cli/view.c \
-	cli/walls.c \
-	cli/warden.c
+	cli/walls.c
 
 kordon_SOURCES += cli/main.c
 kordon_LDADD += libcli.a libsentry.a $(JSON_LIBS)

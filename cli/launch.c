@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/broker.h"
 #include "cli/encode.h"
 #include "cli/network.h"
 #include "cli/paths.h"
-#include "cli/warden.h"
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 
@@ -137,9 +137,9 @@ static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 		    "sandbox; enable Landlock or user namespaces",
 		    strerror(-sandbox->pid));
 
-	launch->message->settings.has_warden = boot_shares_a_tree(launch->message);
-	if (launch->message->settings.has_warden)
-		launch->fds.of[BOOT_FD_WARDEN] = warden_start(launch->message, launch->cli_pidfd, &sandbox->warden_pid);
+	launch->message->settings.has_broker = boot_shares_a_tree(launch->message);
+	if (launch->message->settings.has_broker)
+		launch->fds.of[BOOT_FD_BROKER] = broker_start(launch->message, launch->cli_pidfd, &sandbox->broker_pid);
 	sandbox->pid = attempt(launch, NO_NAMESPACES);
 	if (sandbox->pid < 0)
 		die("cannot start the sentry: %s", strerror(-sandbox->pid));
@@ -208,7 +208,7 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, int con
 	start_sentry(&launch, &sandbox);
 	close(launch.fds.of[BOOT_FD_CONTROL]);
 	close(log[1]);
-	host_close(launch.fds.of[BOOT_FD_WARDEN]);
+	host_close(launch.fds.of[BOOT_FD_BROKER]);
 	return sandbox;
 }
 
@@ -226,9 +226,9 @@ bool orphans_are_reaped(void)
 int sandbox_wait(const struct sandbox *sandbox)
 {
 	int status = reap_child(sandbox->pid);
-	if (sandbox->warden_pid) {
-		kill(sandbox->warden_pid, SIGKILL);
-		reap_child(sandbox->warden_pid);
+	if (sandbox->broker_pid) {
+		kill(sandbox->broker_pid, SIGKILL);
+		reap_child(sandbox->broker_pid);
 	}
 	return status;
 }

@@ -7,7 +7,7 @@
 struct sandbox {
 	int pid; /* the sentry's, and the id of a process group that holds all its stubs */
 	int control, log; /* neither blocks */
-	int warden_pid; /* or 0 */
+	int broker_pid; /* or 0 */
 };
 
 /* Opens a program that is beside this one or in ../libexec/kordon. */

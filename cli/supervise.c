@@ -182,7 +182,7 @@ static void log_walls(const struct boot_settings *settings)
 		      settings->in_user_namespace    ? "user namespaces"
 		      : settings->in_mount_namespace ? "namespaces"
 						     : "no namespaces",
-		      landlock_abi(), settings->has_warden ? ", a warden" : "");
+		      landlock_abi(), settings->has_broker ? ", a broker" : "");
 }
 
 struct outcome supervise(int program, struct boot_message *message, nanos timeout)

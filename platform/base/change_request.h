@@ -1,4 +1,4 @@
-/* One change to a shared tree, as the sentry makes it or sends it to the warden.
+/* One change to a shared tree, as the sentry makes it or sends it to the broker.
  * A request is a struct change and four strings: the folder and name of its place, then those of the
  * second place (a symlink's target is the second name). The answer is an int32_t, and a descriptor
  * after an open. */
@@ -43,7 +43,7 @@ MUST_USE int change_apply(const struct change *change, int dir, const char *name
 			  const char *other_name);
 
 /* From now on the functions of hostchange.h send their changes on this socket. */
-void hostchange_use_warden(int socket);
+void hostchange_use_broker(int socket);
 
 /* In a mount namespace each tree is mounted in the empty root, the working folder, under its index. */
 struct tree_name {

@@ -1,4 +1,4 @@
-/* Makes a change to a shared tree, or asks the warden to. */
+/* Makes a change to a shared tree, or asks the broker to. */
 #include "platform/base/hostchange.h"
 
 #include <fcntl.h>
@@ -11,15 +11,15 @@
 #include "platform/base/change_request.h"
 #include "platform/base/host.h"
 
-static int warden = -1;
+static int broker = -1;
 
-void hostchange_use_warden(int socket)
+void hostchange_use_broker(int socket)
 {
-	warden = socket;
+	broker = socket;
 }
 
 /* Before Linux 6.6 no chmod by name can be told not to follow a symlink. A host process that swaps one
- * in meanwhile can lead it only within the mount namespace; the warden, which has none, goes by descriptor.
+ * in meanwhile can lead it only within the mount namespace; the broker, which has none, goes by descriptor.
  * A final slash keeps a folder's mode, which may have setgid, from a file that takes its place. */
 static int change_mode(int dir, const char *name, uint32_t mode)
 {
@@ -75,7 +75,7 @@ static int receive_answer(bool with_descriptor)
 		.msg_iov = &part, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof(space)
 	};
 	int64_t length;
-	while ((length = host_call(recvmsg, warden, &answer, MSG_CMSG_CLOEXEC)) == -EINTR)
+	while ((length = host_call(recvmsg, broker, &answer, MSG_CMSG_CLOEXEC)) == -EINTR)
 		;
 	if (length != sizeof(result))
 		return -EIO;
@@ -92,14 +92,14 @@ static struct iovec string_part(const char *string)
 	return (struct iovec){ (char *)(string ?: ""), strlen(string ?: "") + 1 };
 }
 
-static int ask_warden(const struct change *change, const struct host_place *place, const struct host_place *other)
+static int ask_broker(const struct change *change, const struct host_place *place, const struct host_place *other)
 {
 	struct iovec parts[] = {
 		{ (void *)change, sizeof(*change) }, string_part(place->dir_path), string_part(place->name),
 		string_part(other->dir_path),	     string_part(other->name),
 	};
 	int64_t sent;
-	while ((sent = host_call(writev, warden, parts, ARRAY_SIZE(parts))) == -EINTR)
+	while ((sent = host_call(writev, broker, parts, ARRAY_SIZE(parts))) == -EINTR)
 		;
 	return sent < 0 ? -EIO : receive_answer(change->kind == CHANGE_OPEN);
 }
@@ -112,8 +112,8 @@ static int make_change(struct change change, const struct host_place *place, con
 	if (other->tree != place->tree)
 		return -EXDEV;
 	change.tree = place->tree;
-	if (warden >= 0)
-		return ask_warden(&change, place, other);
+	if (broker >= 0)
+		return ask_broker(&change, place, other);
 	if (place->dir_fd < 0)
 		return change_apply(&change, AT_FDCWD, tree_name(place->tree).text, other->dir_fd, other->name);
 	return change_apply(&change, place->dir_fd, place->name, other->dir_fd, other->name);

@@ -1,5 +1,5 @@
 /* Changes to shared host folders. Where a mount namespace confines the sentry it makes them itself.
- * Elsewhere its filter forbids them and the warden makes them, trusting nothing in the request.
+ * Elsewhere its filter forbids them and the broker makes them, trusting nothing in the request.
  * Results are the host's. No call follows a symlink. All keep the kernel lock. */
 #pragma once
 

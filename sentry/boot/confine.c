@@ -96,7 +96,7 @@ void confine_calls(const struct boot_message *message)
 		socket_use_host_network();
 	if (message->settings.in_mount_namespace)
 		shared_watch_enable();
-	if (message->settings.has_warden)
-		hostchange_use_warden(BOOT_FD_WARDEN);
+	if (message->settings.has_broker)
+		hostchange_use_broker(BOOT_FD_BROKER);
 	boot_check(host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "install the sentry's seccomp filter");
 }

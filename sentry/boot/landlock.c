@@ -80,7 +80,7 @@ int landlock_confine(const struct boot_message *message, const int *tree_fds, bo
 {
 	int abi = landlock_abi();
 	/* The first ABI refuses every rename between folders, which a shared tree cannot do without.
-	 * Whoever changes one is also held by a mount namespace, or is the warden. */
+	 * Whoever changes one is also held by a mount namespace, or is the broker. */
 	if (may_change && abi < LANDLOCK_ABI_REFER)
 		return 0;
 

@@ -1,4 +1,4 @@
-/* Landlock, for the sentry and the warden: the process keeps the trees that it names, and loses every
+/* Landlock, for the sentry and the broker: the process keeps the trees that it names, and loses every
  * other file, TCP, and signals and abstract sockets outside itself, as far as the host's ABI goes.
  * Under --network host it keeps TCP. */
 #pragma once

@@ -39,7 +39,7 @@ struct boot_settings {
 	} streams[STREAM_LIMIT];
 	struct tty_settings console_settings;
 	struct tty_size console_size;
-	bool has_console, has_warden;
+	bool has_console, has_broker;
 	bool in_mount_namespace, in_user_namespace;
 	bool create_workdir; /* otherwise a missing one means "/" */
 	bool strace, debug;

@@ -157,8 +157,8 @@ class Users(BundleTest):
 
     def test_a_container_runs_on_a_host_without_namespaces(self):
         self.take_away("namespaces")
-        self.run_script("echo by the warden >/made")
-        self.assertEqual((self.rootfs / "made").read_text(), "by the warden\n")
+        self.run_script("echo by the broker >/made")
+        self.assertEqual((self.rootfs / "made").read_text(), "by the broker\n")
 
 
 class Pods(BundleTest):

@@ -203,7 +203,7 @@ class NamespaceActs(Acts):
 
 
 def request(kind, folder, name, other_folder="", other_name="", tree="@/rw", flags=0, mode=0o777):
-    return "warden", kind, tree, flags, mode, folder, name, other_folder, other_name
+    return "broker", kind, tree, flags, mode, folder, name, other_folder, other_name
 
 
 def requests(folder, name, tree="@/rw"):
@@ -213,33 +213,33 @@ def requests(folder, name, tree="@/rw"):
             *(request(kind, folder, name, tree=tree) for kind in (UNLINK, CHMOD, CHOWN, UTIMES))]
 
 
-class WardenActs(Acts):
+class BrokerActs(Acts):
     def test_the_filter_forbids_watches(self):
         self.assertEqual(self.attempt("inotify_init1", 0), KILLED)
         self.assertEqual(self.attempt("inotify_add_watch", 0, self.outside, IN_MODIFY | IN_DONT_FOLLOW), KILLED)
 
-    def test_only_the_warden_changes_a_shared_mount(self):
+    def test_only_the_broker_changes_a_shared_mount(self):
         self.assertEqual(self.attempt("mkdirat", "@/rw", "new", 0o700), KILLED)
         self.assertEqual(self.attempt(*request(MKDIR, "folder", "new")), "allowed")
         self.assertTrue((self.shared / "folder/new").is_dir())
 
-    def test_the_warden_stays_beneath_its_tree(self):
+    def test_the_broker_stays_beneath_its_tree(self):
         for folder, name in (("../outside", "file"), (self.outside, "file"), ("escape", "file"), ("", ".."),
                              ("", "escape/file"), ("", self.outside / "file"), ("folder/../..", "outside")):
             self.assert_refused(*requests(folder, name))
 
-    def test_the_warden_follows_no_symlink(self):
+    def test_the_broker_follows_no_symlink(self):
         self.assert_refused(request(OPEN, "", "file-escape", flags=os.O_WRONLY | os.O_TRUNC),
                             request(CHMOD, "", "file-escape"))
         for act in (request(UTIMES, "", "file-escape"), request(LINK, "", "file-escape", "", "linked")):
             self.assertEqual(self.attempt(*act), "allowed")
         self.assertEqual(fingerprint(self.outside), self.before[0])
 
-    def test_the_warden_serves_only_shared_trees(self):
+    def test_the_broker_serves_only_shared_trees(self):
         for tree in ("@/ro", f"@{self.project}", 0, 9999):
             self.assert_refused(*requests("", "file", tree))
 
-    def test_the_warden_leaves_a_covered_part_alone(self):
+    def test_the_broker_leaves_a_covered_part_alone(self):
         for folder, name in (("covered", "file"), ("./covered", "file"), ("covered/", "file"), ("", "covered"),
                              ("covered", ".")):
             self.assert_refused(*requests(folder, name))
@@ -249,7 +249,7 @@ class WardenActs(Acts):
             self.assert_refused(request(kind, "", "file", "", "new", "@/single"))
         self.assertEqual(sorted(os.listdir(self.single.parent)), ["file", "single"])
 
-    def test_the_warden_refuses_devices_fifos_and_damaged_requests(self):
+    def test_the_broker_refuses_devices_fifos_and_damaged_requests(self):
         os.mkfifo(self.shared / "fifo", 0o666)
         self.assert_refused(request(MKNOD, "", "device", mode=stat.S_IFCHR), request(OPEN, "", "fifo", flags=os.O_RDWR),
                             request(RENAME, "", "file", "", "new", flags=RENAME_WHITEOUT), request(99, "", "file"),
@@ -272,11 +272,11 @@ class UserWithoutLandlock(NamespaceActs, RogueTest):
     LACKS, ORDINARY = ("landlock",), True
 
 
-class RootWithoutNamespaces(WardenActs, RogueTest):
+class RootWithoutNamespaces(BrokerActs, RogueTest):
     LACKS = ("namespaces",)
 
 
-class UserWhoseNamespacesCannotMount(WardenActs, RogueTest):
+class UserWhoseNamespacesCannotMount(BrokerActs, RogueTest):
     LACKS, ORDINARY = ("mounts",), True
 
 

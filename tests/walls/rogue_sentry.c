@@ -2,7 +2,7 @@
  * confined as the real one is, and then takes its "command" as one of these:
  *
  *   CALL ARG... [; CALL ARG...]           host calls; it stops at the first that fails
- *   warden KIND TREE FLAGS MODE STRING... a request to the warden
+ *   broker KIND TREE FLAGS MODE STRING... a request to the broker
  *   report EXCESS KIND VALUE TEXT         a report, too long by EXCESS bytes; the text "*" has no end
  *
  * An argument is a number, a string, @PATH for the descriptor of the tree at that guest path, %N for that
@@ -61,7 +61,7 @@ static int64_t make_calls(const char **words)
 	return result;
 }
 
-static int64_t ask_warden(const char **words)
+static int64_t ask_broker(const char **words)
 {
 	struct change change = { .kind = (uint32_t)number_of(words[0]) };
 	change.tree = words[1][0] == '@' ? tree_at(words[1] + 1) : (uint32_t)number_of(words[1]);
@@ -74,9 +74,9 @@ static int64_t ask_warden(const char **words)
 	for (words += 4; *words && count < ARRAY_SIZE(parts); words++)
 		parts[count++] = (struct iovec){ (char *)*words, strlen(*words) + 1 };
 	int32_t result = 0;
-	if (host_call(writev, BOOT_FD_WARDEN, parts, count) < 0 ||
-	    host_call(read, BOOT_FD_WARDEN, &result, sizeof(result)) != sizeof(result))
-		boot_fail("the warden does not answer");
+	if (host_call(writev, BOOT_FD_BROKER, parts, count) < 0 ||
+	    host_call(read, BOOT_FD_BROKER, &result, sizeof(result)) != sizeof(result))
+		boot_fail("the broker does not answer");
 	return result;
 }
 
@@ -107,7 +107,7 @@ int main(void)
 	const char **words = message.argv.items;
 	if (strcmp(words[0], "report") == 0)
 		send_report(words + 1);
-	int64_t result = strcmp(words[0], "warden") == 0 ? ask_warden(words + 1) : make_calls(words);
+	int64_t result = strcmp(words[0], "broker") == 0 ? ask_broker(words + 1) : make_calls(words);
 	int status = result < 0 ? (int)-result << WAIT_STATUS_SHIFT : 0;
 	report_send(BOOT_FD_CONTROL, &(struct control_report){ .kind = REPORT_ENDED, .value = status });
 	_exit(EXIT_SUCCESS);

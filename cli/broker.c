@@ -1,6 +1,6 @@
 /* Serves the requests of platform/base/change_request.h, one at a time. Each place is resolved anew from
  * its tree's root, beneath it and through no symlink. */
-#include "cli/warden.h"
+#include "cli/broker.h"
 
 #include <limits.h>
 #include <linux/filter.h>
@@ -19,7 +19,7 @@
 #define LONGEST_REQUEST (sizeof(struct change) + (size_t)4 * PATH_MAX)
 #define OPEN_FLAGS_ALLOWED (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL | O_TRUNC)
 
-extern const struct sock_fprog filter_warden;
+extern const struct sock_fprog filter_broker;
 
 static const struct boot_message *boot;
 static int *roots; /* of each shared tree, or of the folder that holds a single file; -1 for other nodes */
@@ -195,7 +195,7 @@ static int confine(int socket, int cli_pidfd)
 	int err = (int)host_call(dup2, socket, SOCKET_FD) ?: walls_drop_privileges(true) ?: walls_tie_to_cli(cli_pidfd)
 		?: (int)host_call(close_range, SOCKET_FD + 1, UINT32_MAX, 0) ?: open_roots(trees) ?: landlock_confine(boot, trees, true);
 	free(trees);
-	return err ?: (int)host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter_warden);
+	return err ?: (int)host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter_broker);
 }
 
 static _Noreturn void run(int socket, int cli_pidfd)
@@ -211,17 +211,17 @@ static _Noreturn void run(int socket, int cli_pidfd)
 	_exit(EXIT_SUCCESS);
 }
 
-int warden_start(const struct boot_message *message, int cli_pidfd, int *pid)
+int broker_start(const struct boot_message *message, int cli_pidfd, int *pid)
 {
 	int ends[2];
 	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "create a socket");
 	boot = message;
-	*pid = must(fork(), "start the warden");
+	*pid = must(fork(), "start the broker");
 	if (*pid == 0)
 		run(ends[1], cli_pidfd);
 	close(ends[1]);
 	int32_t result = -EIO;
 	if (read(ends[0], &result, sizeof(result)) != sizeof(result) || result < 0)
-		die("cannot confine the warden, which writes to rw mounts on this host: %s", strerror(-result));
+		die("cannot confine the broker, which writes to rw mounts on this host: %s", strerror(-result));
 	return ends[0];
 }
