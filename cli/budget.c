@@ -8,11 +8,8 @@
 #include "cli/flags.h"
 #include "platform/base/host.h"
 
-#define LEAST_MEMORY (8 * MIB)
-#define MOST_MEMORY (4 * KIB * GIB)
 #define MOST_OPEN_FILES (1 << 20)
 #define DEFAULT_TASKS 2048u
-#define MOST_TASKS (1 << 22)
 /* Each guest thread is two host tasks: one that runs its code, and one in the sentry. */
 #define HOST_TASKS_PER_TASK 2
 
@@ -58,36 +55,6 @@ static uint64_t host_memory(void)
 	return bytes;
 }
 
-static uint64_t size_of(const char *flag, const char *text)
-{
-	uint64_t bytes;
-	if (!parse_size(text, &bytes) || bytes == 0)
-		die("%s %s is not a size; write one like 512m or 2g", flag, text);
-	return bytes;
-}
-
-static uint64_t memory_limit(const char *text)
-{
-	if (!text)
-		return page_down(min(host_memory() / 2, MOST_MEMORY));
-	uint64_t bytes = size_of("--memory", text);
-	if (bytes < LEAST_MEMORY || bytes > MOST_MEMORY)
-		die("--memory %s is out of range; give from 8m to 4t", text);
-	return page_down(bytes);
-}
-
-static uint32_t task_limit(const char *text)
-{
-	uint64_t count;
-	if (!text) {
-		uint64_t half_of_callers = callers_limit(RLIMIT_NPROC, RLIM_INFINITY).hard / 2;
-		return (uint32_t)max(min(half_of_callers / HOST_TASKS_PER_TASK, DEFAULT_TASKS), 1u);
-	}
-	if (!parse_number(text, MOST_TASKS, &count) || count == 0)
-		die("--pids %s is not a number from 1 to %d", text, MOST_TASKS);
-	return (uint32_t)count;
-}
-
 uint64_t budget_all_memory(void)
 {
 	return page_down(min(host_memory(), MOST_MEMORY));
@@ -109,12 +76,18 @@ void budget_default_rlimits(struct limit limits[RLIM_NLIMITS])
 	limits[RLIMIT_NOFILE] = callers_limit(RLIMIT_NOFILE, MOST_OPEN_FILES);
 }
 
-void budget_apply(const struct budget_request *request, struct boot_settings *settings)
+static uint32_t default_tasks(void)
 {
-	settings->memory_limit = memory_limit(request->memory);
+	uint64_t half_of_callers = callers_limit(RLIMIT_NPROC, RLIM_INFINITY).hard / 2;
+	return (uint32_t)max(min(half_of_callers / HOST_TASKS_PER_TASK, DEFAULT_TASKS), 1u);
+}
+
+void budget_apply(const struct limit_policy *limits, struct boot_settings *settings)
+{
+	settings->memory_limit = page_down(limits->memory ?: min(host_memory() / 2, MOST_MEMORY));
 	/* Changed files are held in memory, so they must leave room for the programs. */
-	settings->disk_limit = request->disk ? size_of("--disk", request->disk) : settings->memory_limit / 2;
-	settings->max_tasks = task_limit(request->pids);
+	settings->disk_limit = limits->disk ?: settings->memory_limit / 2;
+	settings->max_tasks = limits->pids ?: default_tasks();
 	settings->cpus = budget_usable_cpus();
 	budget_default_rlimits(settings->limits);
 }

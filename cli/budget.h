@@ -1,14 +1,14 @@
 /* A sandbox's limits, with defaults that leave the host usable. */
 #pragma once
 
-#include "cli/util.h"
+#include "cli/policy/policy.h"
 
-/* As the user wrote them, or NULL for the default. */
-struct budget_request {
-	const char *memory, *pids, *disk;
-};
+#define LEAST_SANDBOX_MEMORY (8 * MIB)
+#define MOST_MEMORY (4 * KIB * GIB)
+#define MOST_TASKS (1 << 22)
+#define MOST_CPUS 1024
 
-void budget_apply(const struct budget_request *request, struct boot_settings *settings);
+void budget_apply(const struct limit_policy *limits, struct boot_settings *settings);
 
 /* What the host, or the container that Kordon runs in, has. */
 uint64_t budget_all_memory(void);

@@ -1,6 +1,7 @@
 /* Parses flags by table, and numbers with their units. */
 #include "cli/flags.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -126,4 +127,21 @@ bool parse_duration(const char *text, nanos *duration)
 		return false;
 	*duration = (nanos)value;
 	return true;
+}
+
+const char *size_text(uint64_t bytes)
+{
+	const char *unit = " kmgt";
+	for (; bytes >= KIB && bytes % KIB == 0 && unit[1]; unit++)
+		bytes /= KIB;
+	return format_string("%" PRIu64 "%.*s", bytes, *unit != ' ', unit);
+}
+
+const char *duration_text(nanos duration)
+{
+	const nanos minute = 60 * SECOND, hour = 60 * minute;
+	if (duration && duration % minute == 0)
+		return duration % hour ? format_string("%" PRId64 "m", duration / minute)
+				       : format_string("%" PRId64 "h", duration / hour);
+	return format_string("%.15gs", (double)duration / SECOND);
 }

@@ -31,3 +31,6 @@ void flags_print(const struct flag *table);
 MUST_USE bool parse_number(const char *text, uint64_t highest, uint64_t *number);
 MUST_USE bool parse_size(const char *text, uint64_t *bytes);
 MUST_USE bool parse_duration(const char *text, nanos *duration);
+/* Text that those two read back. */
+const char *size_text(uint64_t bytes);
+const char *duration_text(nanos duration);

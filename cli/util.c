@@ -65,6 +65,18 @@ char *printable(const char *text, size_t length)
 	return copy;
 }
 
+bool is_utf8(const char *text, size_t length)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	for (size_t i = 0, run; i < length; i += run) {
+		bool is_high_control = bytes[i] == 0xc2 && i + 1 < length && (bytes[i + 1] & 0xc0) == 0x80;
+		run = bytes[i] < 0x80 ? 1 : is_high_control ? 2 : printable_length(bytes + i, length - i);
+		if (!run)
+			return false;
+	}
+	return true;
+}
+
 static void say_list(const char *format, va_list arguments)
 {
 	char *raw = format_list(format, arguments);
@@ -83,6 +95,12 @@ void say(const char *format, ...)
 }
 
 static void (*death_handler)(const char *message);
+static const char *last_words;
+
+const char *cause_of_death(void)
+{
+	return last_words;
+}
 
 void die_through(void (*handler)(const char *message))
 {
@@ -95,6 +113,7 @@ void die(const char *format, ...)
 	va_start(arguments, format);
 	char *message = format_list(format, arguments);
 	va_end(arguments);
+	last_words = message;
 	if (death_handler)
 		TAKE(death_handler)(message);
 	say("%s", message);
@@ -142,6 +161,14 @@ bool is_listed(const char *word, const char *words)
 bool starts_with(const char *string, const char *prefix)
 {
 	return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+const char *current_folder(void)
+{
+	const char *path = getcwd(NULL, 0);
+	if (!path)
+		die("cannot find the current folder: %m");
+	return path;
 }
 
 bool write_all(int fd, const void *bytes, size_t length)

@@ -10,11 +10,14 @@ PRINTF(1, 2) void say(const char *format, ...);
 _Noreturn PRINTF(1, 2) void die(const char *format, ...);
 /* From now on die() first gives its message to `handler`, which may exit. NULL for none. */
 void die_through(void (*handler)(const char *message));
+/* What die() was given, or NULL. For functions that run at exit. */
+const char *cause_of_death(void);
 /* Dies with "cannot ACTION: CAUSE" if `result`, from libc, is -1. Otherwise returns it. */
 int must(long result, const char *action);
 
 /* A copy that a terminal shows as text: anything but printable UTF-8 is written as \xNN. */
 char *printable(const char *text, size_t length);
+bool is_utf8(const char *text, size_t length);
 
 void *resize_array(void *items, size_t count, size_t item_size);
 PRINTF(1, 2) char *format_string(const char *format, ...);
@@ -31,6 +34,9 @@ struct strings strings_of(const char *const *items, size_t count);
 /* Whether it is one of `words`, which spaces part. NULL is none. */
 bool is_listed(const char *word, const char *words);
 bool starts_with(const char *string, const char *prefix);
+
+/* Resolved. */
+const char *current_folder(void);
 
 /* False if an error cut it short. */
 bool write_all(int fd, const void *bytes, size_t length);

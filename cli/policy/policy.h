@@ -30,7 +30,7 @@ enum on_violation {
 struct policy {
 	const char *rootfs, *image, *workdir, *user;
 	struct strings volumes;
-	struct strings rules; /* each after RULE_HIDE or RULE_SHOW */
+	struct strings rules; /* each after RULE_HIDE or RULE_SHOW; these may be relative to the current folder */
 	struct strings environment; /* NAME=VALUE, with --env-file read and bare names looked up */
 	struct limit_policy limits;
 	struct egress_policy egress;
@@ -38,9 +38,9 @@ struct policy {
 	const char *audit, *audit_key, *report, *diff;
 };
 
-/* The flags of `kordon do` that make a policy. After they are parsed, policy_from_flags() gives it, with
- * --policy's file under the flags. */
-extern const struct flag policy_flags[];
+/* A table of the flags that make a policy, followed by `others`. After they are parsed, policy_from_flags() gives
+ * the policy, with --policy's file under the flags. */
+const struct flag *policy_flags(const struct flag *others);
 struct policy policy_from_flags(void);
 
 /* The form of --policy's file. Relative paths start at `folder`. */

@@ -1,0 +1,151 @@
+/* Gathers how a sandbox went, and puts it into JSON and into words. */
+#include "cli/ending.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/reports.h"
+#include "cli/view.h"
+
+#define REPORT_FORMAT 1
+#define MOST_DENIALS 1000
+
+const char *end_reason_name(enum end_reason reason)
+{
+	static const char *const names[] = {
+		[REASON_NONE] = "running",    [REASON_EXITED] = "exited",	[REASON_SIGNAL] = "signal",
+		[REASON_TIMEOUT] = "timeout", [REASON_CPU_TIME] = "cpu-time",	[REASON_MEMORY] = "memory",
+		[REASON_OUTPUT] = "output",   [REASON_VIOLATION] = "violation", [REASON_ERROR] = "error",
+	};
+	return names[reason];
+}
+
+void ending_add_denial(struct ending *ending, const struct denial *denial)
+{
+	uint64_t count = denial->count ?: 1;
+	for (struct denial *known = ending->denied; known < ending->denied + ending->denied_count; known++) {
+		if (known->kind == denial->kind && strcmp(known->target, denial->target) == 0) {
+			known->count += count;
+			return;
+		}
+	}
+	if (ending->denied_count < MOST_DENIALS)
+		APPEND(ending->denied, ending->denied_count) =
+			(struct denial){ denial->kind, format_string("%s", denial->target),
+					 format_string("%s", denial->why ?: ""), count };
+}
+
+void ending_take_report(struct ending *ending, const struct control_report *report)
+{
+	ending->peak_memory = max(ending->peak_memory, report->usage.peak_memory);
+	if (report->kind != REPORT_ENDED)
+		return;
+	ending->changed_files = report->changed;
+	ending->hidden_files = report->hidden;
+	if (ending->reason != REASON_NONE)
+		return;
+	ending->reason = WIFEXITED(report->value) ? REASON_EXITED : REASON_SIGNAL;
+	ending->exit_code = exit_code_of(report->value);
+}
+
+/* JSON has no way to hold what is not UTF-8, so such a text is escaped. */
+static struct json_object *new_text(const char *text)
+{
+	char *safe = is_utf8(text, strlen(text)) ? NULL : printable(text, strlen(text));
+	struct json_object *value = json_object_new_string(safe ?: text);
+	free(safe);
+	return value;
+}
+
+static struct json_object *new_texts(struct strings texts)
+{
+	struct json_object *array = json_object_new_array();
+	for (uint32_t i = 0; i < texts.count; i++)
+		json_object_array_add(array, new_text(texts.items[i]));
+	return array;
+}
+
+static struct json_object *new_denial(const struct denial *denial)
+{
+	static const char *const kinds[] = {
+		[DENIED_LOOKUP] = "lookup",
+		[DENIED_CONNECTION] = "connection",
+		[DENIED_REQUEST] = "request",
+		[DENIED_FILE] = "file",
+	};
+	struct json_object *object = json_object_new_object();
+	put_text(object, "kind", kinds[denial->kind]);
+	json_object_object_add(object, "target", new_text(denial->target));
+	json_object_object_add(object, "why", new_text(denial->why));
+	put_number(object, "count", denial->count);
+	return object;
+}
+
+/* Of the files, or of all else. */
+static struct report_tally tally_denials(const struct ending *ending, bool of_files)
+{
+	struct report_tally tally = { 0 };
+	for (const struct denial *denial = ending->denied; denial < ending->denied + ending->denied_count; denial++)
+		if ((denial->kind == DENIED_FILE) == of_files && tally.count++ == 0)
+			strncat(tally.first, denial->target, sizeof(tally.first) - 1);
+	return tally;
+}
+
+struct json_object *ending_to_json(const struct ending *ending)
+{
+	struct json_object *report = json_object_new_object(), *denied = json_object_new_array();
+	for (uint32_t i = 0; i < ending->denied_count; i++)
+		json_object_array_add(denied, new_denial(&ending->denied[i]));
+	if (ending->hidden_files.count && !tally_denials(ending, true).count)
+		json_object_array_add(
+			denied, new_denial(&(struct denial){ DENIED_FILE, ending->hidden_files.first, "hidden", 1 }));
+	put_number(report, "version", REPORT_FORMAT);
+	put_number(report, "exit_code", (uint64_t)ending->exit_code);
+	put_text(report, "reason", end_reason_name(ending->reason));
+	if (ending->detail)
+		json_object_object_add(report, "detail", new_text(ending->detail));
+	put_number(report, "wall_ms", (uint64_t)ending->wall_time / MILLISECOND);
+	put_number(report, "cpu_ms", (uint64_t)ending->cpu_time / MILLISECOND);
+	put_number(report, "peak_memory", ending->peak_memory);
+	json_object_object_add(report, "denied", denied);
+	json_object_object_add(report, "changed", new_texts(ending->changed));
+	json_object_object_add(report, "unsupported", new_texts(ending->unsupported));
+	return report;
+}
+
+static void add_clause(const char **line, const char *verb, struct report_tally tally, const char *cure)
+{
+	if (!tally.count)
+		return;
+	const char *more = tally.count > 1 ? format_string(" and %" PRIu64 " more", tally.count - 1) : "";
+	*line = format_string("%s%s%s %s%s (%s)", *line, **line ? "; " : "", verb, tally.first, more, cure);
+}
+
+static void say_closing_line(const struct ending *ending, bool changes_are_kept)
+{
+	struct report_tally changed = { ending->changed.count, "" }, hidden = tally_denials(ending, true);
+	if (changed.count)
+		strncat(changed.first, ending->changed.items[0], sizeof(changed.first) - 1);
+	else
+		changed = ending->changed_files;
+
+	const char *line = "";
+	if (!changes_are_kept)
+		add_clause(&line, "discarded the changes to", changed,
+			   format_string("-v .:%s, --diff FILE or --name NAME keeps them",
+					 ending->has_own_root ? PROJECT_IN_ROOTFS : "\"$PWD\""));
+	add_clause(&line, "hid", hidden.count ? hidden : ending->hidden_files, "--show PATH allows one");
+	add_clause(&line, "denied", tally_denials(ending, false), "--allow HOST allows one");
+	if (*line)
+		say("%s", line);
+}
+
+void ending_say(const struct ending *ending, bool changes_are_kept)
+{
+	if (ending->detail)
+		say("%s", ending->detail);
+	if (isatty(STDERR_FILENO))
+		say_closing_line(ending, changes_are_kept);
+}

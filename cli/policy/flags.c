@@ -1,0 +1,107 @@
+/* The flags that make a policy. They go on top of --policy's file: they replace its values, and add to its lists. */
+#include "cli/ending.h"
+#include "cli/policy/setting.h"
+
+/* Whoever makes one of these work takes it off the list. */
+static const char *const unfinished[] = {
+	"image",
+
+	"allow",
+
+	"deny",
+
+	"bandwidth",
+
+	"add-host",
+
+	"dns",
+
+	"publish",
+
+	"ca-file",
+
+	"secret",
+
+	"audit",
+
+	"audit-key",
+
+	"diff",
+
+	"idle-timeout",
+
+	"on-violation",
+
+	"cpu-time",
+
+	"max-output",
+
+	"cpus",
+
+	"report",
+};
+
+static struct strings *given; /* for each setting */
+
+static struct strings *given_for(const struct setting *setting)
+{
+	return &given[setting - policy_settings];
+}
+
+/* The order of --hide and --show matters, so they share the list of the first, each after its tag. */
+static struct flag flag_of(const struct setting *setting)
+{
+	bool is_show = setting->kind == SETTING_SHOW;
+	return (struct flag){
+		setting->name,
+		setting->letter,
+		FLAG_VALUE,
+		setting->value_name,
+		setting->help,
+		.values = given_for(is_show ? setting - 1 : setting),
+		.tag = (char)(is_show			      ? RULE_SHOW
+			      : setting->kind == SETTING_HIDE ? RULE_HIDE
+							      : 0),
+	};
+}
+
+const struct flag *policy_flags(const struct flag *others)
+{
+	size_t count = 0;
+	for_each_setting(setting)
+		count++;
+	given = memset(resize_array(NULL, count, sizeof(*given)), 0, count * sizeof(*given));
+
+	struct flag *table = NULL;
+	size_t rows = 0;
+	for_each_setting(setting)
+		APPEND(table, rows) = flag_of(setting);
+	for (; others && others->name; others++)
+		APPEND(table, rows) = *others;
+	APPEND(table, rows) = (struct flag){ 0 };
+	return table;
+}
+
+static void apply_flag(const struct setting *setting, struct policy *policy)
+{
+	const struct strings *values = given_for(setting);
+	for (uint32_t i = 0; i < values->count; i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(unfinished); j++)
+			if (strcmp(unfinished[j], setting->name) == 0)
+				die("--%s is not supported yet", setting->name);
+		if (setting->kind == SETTING_HIDE)
+			strings_add(&policy->rules, values->items[i]);
+		else
+			setting_apply(setting, policy, values->items[i], format_string("--%s", setting->name),
+				      current_folder());
+	}
+}
+
+struct policy policy_from_flags(void)
+{
+	struct policy policy = { 0 };
+	for_each_setting(setting)
+		apply_flag(setting, &policy);
+	ending_open_report(policy.report);
+	return policy;
+}
