@@ -18,6 +18,12 @@ libsentry_a_SOURCES += \
 	platform/base/namespace.c \
 	platform/base/pageset.c \
 	platform/base/random.c \
+	platform/base/saved/load.c \
+	platform/base/saved/members.c \
+	platform/base/saved/output.c \
+	platform/base/saved/parse.c \
+	platform/base/saved/save.c \
+	platform/base/saved/types.c \
 	platform/base/stats.c \
 	platform/base/text.c \
 	platform/base/tree.c \

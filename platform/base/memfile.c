@@ -37,6 +37,9 @@ struct frame {
 
 int memfile_fd = -1;
 uint8_t *memfile_base;
+frame_t first_image_frame;
+int image_fd = -1;
+static uint64_t image_bytes;
 
 static struct frame *frames;
 static uint32_t frame_count, warm_max;
@@ -153,10 +156,23 @@ static void trim_warm(void)
 		start_cooling(&cooling);
 }
 
+void memfile_use_image(int fd, uint64_t bytes)
+{
+	image_fd = fd;
+	image_bytes = page_down(bytes);
+}
+
+frame_t memfile_frame_limit(void)
+{
+	return first_image_frame + (frame_t)(image_bytes >> PAGE_BITS);
+}
+
 int memfile_init(void)
 {
-	uint64_t limit = charge_limit() >> PAGE_BITS;
-	frame_count = (uint32_t)min(limit + SPARE_FRAMES, ((uint64_t)1 << FRAME_BITS) - 1);
+	uint64_t limit = charge_limit() >> PAGE_BITS, most = ((uint64_t)1 << FRAME_BITS) - 1;
+	if (image_bytes >> PAGE_BITS > most / 2)
+		return -EFBIG;
+	first_image_frame = frame_count = (uint32_t)min(limit + SPARE_FRAMES, most - (image_bytes >> PAGE_BITS));
 	warm_max = (uint32_t)min(limit / 4, WARM_MAX_BYTES >> PAGE_BITS);
 
 	uint64_t bytes = (uint64_t)frame_count << PAGE_BITS;
@@ -164,7 +180,10 @@ int memfile_init(void)
 	int64_t err = memfile_fd < 0 ? memfile_fd : host_call(ftruncate, memfile_fd, bytes);
 	if (err < 0)
 		return (int)err;
-	int64_t base = host_call(mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memfile_fd, 0);
+	int64_t base = host_call(mmap, NULL, bytes + image_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memfile_fd, 0);
+	if (base >= 0 && image_bytes &&
+	    host_call(mmap, (uint64_t)base + bytes, image_bytes, PROT_READ, MAP_SHARED | MAP_FIXED, image_fd, 0) < 0)
+		return -EBADF;
 	int64_t table = host_call(mmap, NULL, frame_count * sizeof(*frames), PROT_READ | PROT_WRITE,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (base < 0 || table < 0)
@@ -214,8 +233,23 @@ frame_t frames_new_exact(uint32_t count)
 	return allocate(&count, count, true);
 }
 
+frame_t frame_copy_prepaid(frame_t frame)
+{
+	struct pool *pool = warm.frames ? &warm : &cold;
+	frame_t copy = pool_find(pool, 1, 1);
+	if (!copy)
+		return 0;
+	pool_take(pool, copy, 1);
+	warm_unused = min(warm_unused, warm.frames);
+	frames[copy].refs = 1;
+	memcpy(frame_bytes(copy), frame_bytes(frame), PAGE_BYTES);
+	return copy;
+}
+
 void frames_ref(frame_t first, uint32_t count)
 {
+	if (unlikely(frame_is_in_image(first)))
+		return;
 	for (struct frame *frame = &frames[first]; count--; frame++) {
 		ASSERT(frame->refs > 0 && frame->refs < UINT32_MAX);
 		frame->refs++;
@@ -224,6 +258,8 @@ void frames_ref(frame_t first, uint32_t count)
 
 void frames_unref(frame_t first, uint32_t count)
 {
+	if (unlikely(frame_is_in_image(first)))
+		return;
 	for (frame_t at = first, end = first + count; at < end;) {
 		ASSERT(at && frames[at].refs > 0);
 		if (frames[at].refs > 1) {
@@ -241,5 +277,5 @@ void frames_unref(frame_t first, uint32_t count)
 
 uint32_t frame_refs(frame_t frame)
 {
-	return frames[frame].refs;
+	return unlikely(frame_is_in_image(frame)) ? UINT32_MAX : frames[frame].refs;
 }

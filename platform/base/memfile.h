@@ -13,6 +13,22 @@ extern uint8_t *memfile_base;
 /* Sized from the charge limit, so set that first. */
 MUST_USE int memfile_init(void);
 
+/* In a restored sandbox, the pages of its image follow as frames. Those can only be read, always count as shared,
+ * and cost nothing, since they lie in the host's cache. Call this before memfile_init(); it takes `fd`. */
+void memfile_use_image(int fd, uint64_t bytes);
+extern frame_t first_image_frame;
+extern int image_fd;
+/* Above every frame of either kind. */
+frame_t memfile_frame_limit(void);
+
+static inline bool frame_is_in_image(frame_t frame)
+{
+	return frame >= first_image_frame;
+}
+
+/* A copy of a frame of the image, for which the caller has been charged already; 0 if the file is full. */
+MUST_USE frame_t frame_copy_prepaid(frame_t frame);
+
 /* Consecutive frames, each with one reference: at least one and at most `*count`, which is set to
  * how many. Returns the first, or 0 at the limit. Without `zero` they hold stale guest data. */
 MUST_USE frame_t frames_new(uint32_t *count, bool zero);

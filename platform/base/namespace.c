@@ -3,9 +3,10 @@
 
 #include "platform/base/alloc.h"
 
+static uint64_t next_number = FIRST_NAMESPACE_NUMBER + NAMESPACE_KINDS;
+
 void *namespace_new(size_t size, enum namespace_kind kind, struct user_namespace *owner)
 {
-	static uint64_t next_number = FIRST_NAMESPACE_NUMBER + NAMESPACE_KINDS;
 	struct namespace_base *base = kalloc(size);
 	if (!base)
 		return NULL;
@@ -14,6 +15,12 @@ void *namespace_new(size_t size, enum namespace_kind kind, struct user_namespace
 	base->number = next_number++;
 	base->owner = namespace_ref(owner);
 	return base;
+}
+
+void namespace_renumber(struct namespace_base *base, uint64_t number)
+{
+	base->number = number;
+	next_number = max(next_number, number + 1);
 }
 
 void *namespace_ref(void *any)

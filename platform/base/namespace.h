@@ -30,6 +30,8 @@ struct namespace_base {
 
 /* A zeroed structure of `size` bytes that starts with a namespace_base. */
 MUST_USE void *namespace_new(size_t size, enum namespace_kind kind, struct user_namespace *owner);
+/* For one that is restored. */
+void namespace_renumber(struct namespace_base *base, uint64_t number);
 /* Both take a pointer to any kind, or NULL. */
 void *namespace_ref(void *any);
 void namespace_unref(void *any);

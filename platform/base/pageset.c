@@ -64,30 +64,37 @@ static uint64_t pages_to_be_had(const struct pageset *set)
 	return quota ? min(room, quota->limit - min(quota->used, quota->limit)) : room;
 }
 
+static struct leaf *leaf_get(struct pageset *set, uint64_t page)
+{
+	struct leaf *leaf = leaf_of(set, page);
+	if (!leaf && (leaf = kalloc(sizeof(*leaf))))
+		tree_insert(&set->leaves, &leaf->node, align_down(page, LEAF_PAGES));
+	return leaf;
+}
+
+static void enter_frames(struct pageset *set, struct leaf *leaf, uint64_t page, frame_t first, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		leaf->frames[page % LEAF_PAGES + i] = first + i;
+	leaf->count += count;
+	set->pages += count;
+	if (set->quota)
+		set->quota->used += count;
+}
+
 /* Fills the start of a hole that run_at() found, and cuts `*count` to what it filled. */
 static frame_t fill_hole(struct pageset *set, uint64_t page, uint64_t *count, bool zero)
 {
 	uint32_t length = (uint32_t)min(*count, pages_to_be_had(set));
-	if (length == 0)
+	struct leaf *leaf = length ? leaf_get(set, page) : NULL;
+	if (!leaf)
 		return 0;
-	struct leaf *leaf = leaf_of(set, page);
-	if (!leaf) {
-		leaf = kalloc(sizeof(*leaf));
-		if (!leaf)
-			return 0;
-		tree_insert(&set->leaves, &leaf->node, align_down(page, LEAF_PAGES));
-	}
 	frame_t first = frames_new(&length, zero);
 	if (!first) {
 		leaf_free_if_empty(set, leaf);
 		return 0;
 	}
-	for (uint32_t i = 0; i < length; i++)
-		leaf->frames[page % LEAF_PAGES + i] = first + i;
-	leaf->count += length;
-	set->pages += length;
-	if (set->quota)
-		set->quota->used += length;
+	enter_frames(set, leaf, page, first, length);
 	*count = length;
 	return first;
 }
@@ -106,6 +113,8 @@ static void drop_pages(struct pageset *set, uint64_t first, uint64_t end)
 			if (!frame)
 				continue;
 			frames_unref(frame, (uint32_t)count);
+			if (frame_is_in_image(frame))
+				uncharge(count << PAGE_BITS);
 			memset(&leaf->frames[page % LEAF_PAGES], 0, count * sizeof(frame_t));
 			leaf->count -= (uint32_t)count;
 			set->pages -= count;
@@ -153,6 +162,58 @@ static uint64_t pages_touched(uint64_t offset, uint64_t length)
 	return page_up(offset % PAGE_BYTES + length) >> PAGE_BITS;
 }
 
+bool pageset_find_frame(const struct pageset *set, uint64_t *page)
+{
+	for (const struct leaf *leaf = leaf_from(set, *page); leaf; leaf = leaf_next(leaf))
+		for (*page = max(*page, leaf->node.key); *page < leaf->node.key + LEAF_PAGES; ++*page)
+			if (leaf->frames[*page % LEAF_PAGES])
+				return true;
+	return false;
+}
+
+int pageset_add_image_pages(struct pageset *set, uint64_t page, frame_t first, uint32_t count)
+{
+	set->has_image_pages = true;
+	for (uint32_t done = 0, step; done < count; done += step) {
+		step = min(count - done, LEAF_PAGES - (uint32_t)((page + done) % LEAF_PAGES));
+		struct leaf *leaf = leaf_get(set, page + done);
+		if (!leaf || !charge((uint64_t)step << PAGE_BITS))
+			return -ENOMEM;
+		enter_frames(set, leaf, page + done, first + done, step);
+	}
+	return 0;
+}
+
+void pageset_set_quota(struct pageset *set, struct page_quota *quota)
+{
+	if (set->quota)
+		set->quota->used -= set->pages;
+	set->quota = quota;
+	if (quota)
+		quota->used += set->pages;
+}
+
+int pageset_make_writable(struct pageset *set, uint64_t offset, uint64_t length)
+{
+	if (likely(!set->has_image_pages) || length == 0)
+		return 0;
+	uint64_t page = offset >> PAGE_BITS, end = page + pages_touched(offset, length);
+	for (bool revoked = false; pageset_find_frame(set, &page) && page < end; page++) {
+		frame_t *frame = &leaf_of(set, page)->frames[page % LEAF_PAGES];
+		if (!frame_is_in_image(*frame))
+			continue;
+		if (!revoked)
+			list_for_each(&set->users, struct pageset_user, user, node)
+				user->revoke(user, page, end);
+		revoked = true;
+		frame_t copy = frame_copy_prepaid(*frame);
+		if (!copy)
+			return -ENOSPC;
+		*frame = copy;
+	}
+	return 0;
+}
+
 int64_t pageset_read(struct pageset *set, uint64_t offset, struct iter *to)
 {
 	uint64_t length = offset < set->size ? min(set->size - offset, to->left) : 0, done = 0;
@@ -194,6 +255,8 @@ static int64_t write_run(struct pageset *set, uint64_t offset, struct iter *from
 int64_t pageset_write(struct pageset *set, uint64_t offset, struct iter *from)
 {
 	uint64_t done = 0;
+	if (pageset_make_writable(set, offset, from->left) < 0)
+		return -ENOSPC;
 	while (from->left) {
 		int64_t written = write_run(set, offset + done, from);
 		if (written < 0)
@@ -207,7 +270,8 @@ int64_t pageset_write(struct pageset *set, uint64_t offset, struct iter *from)
 /* The range lies within one page. */
 static void zero_bytes(struct pageset *set, uint64_t offset, uint64_t end)
 {
-	frame_t frame = offset < end ? pageset_frame(set, offset >> PAGE_BITS) : 0;
+	bool writable = offset < end && pageset_make_writable(set, offset, end - offset) == 0;
+	frame_t frame = writable ? pageset_frame(set, offset >> PAGE_BITS) : 0;
 	if (frame)
 		memset(frame_bytes(frame) + offset % PAGE_BYTES, 0, end - offset);
 }

@@ -22,6 +22,7 @@ struct pageset {
 	struct ref ref;
 	uint64_t size; /* in bytes; change it with pageset_resize() */
 	uint64_t pages; /* frames held */
+	bool has_image_pages;
 	uint32_t writable_mappings; /* shared mappings that are or may become writable */
 	struct page_quota *quota;
 	struct list users;
@@ -47,3 +48,11 @@ MUST_USE int64_t pageset_seek(const struct pageset *set, uint64_t offset, bool d
 
 /* The frame of a page, borrowed, or 0 for a hole. */
 frame_t pageset_frame(const struct pageset *set, uint64_t page);
+/* Moves `*page` on to the next one that has a frame. False if there is none. */
+bool pageset_find_frame(const struct pageset *set, uint64_t *page);
+
+/* For a restored set. Pages of the image are charged as any other, so their first change cannot fail for that. */
+MUST_USE int pageset_add_image_pages(struct pageset *set, uint64_t page, frame_t first, uint32_t count);
+void pageset_set_quota(struct pageset *set, struct page_quota *quota);
+/* Gives the range's pages of the image frames that can be written. */
+MUST_USE int pageset_make_writable(struct pageset *set, uint64_t offset, uint64_t length);

@@ -1,7 +1,7 @@
 /* Saves the sandbox's state as a graph of objects, and makes it again. docs/snapshots.md has the encoding.
  *
- * An object is one record of named fields. Those names are the stored format: never rename one or change its
- * meaning. A field that is missing reads as zero, so new ones can be added.
+ * An object is one record of named fields. Those names, which are literals, are the stored format: never rename one or
+ * change its meaning. A field that is missing reads as zero, so new ones can be added.
  *
  * Saving runs with every task stopped between two calls and the kernel lock held throughout. It changes nothing.
  * Loading happens once, in a new sentry, before any task runs. The image is hostile: check every value on which
@@ -132,3 +132,8 @@ void load_timer(const struct record *record, const char *name, struct timer *tim
  * A pageset's pages go to the image's memory file and come back lazily. It comes back with no quota: its owner
  * calls pageset_set_quota(). */
 extern const struct saved_type saved_cred, saved_pageset, saved_user_namespace;
+
+/* The common part of any kind of namespace. The second makes one, as namespace_new() does. */
+struct namespace_base;
+void save_namespace_base(const struct namespace_base *base);
+void *load_namespace_base(const struct record *record, size_t size, int kind);

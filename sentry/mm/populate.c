@@ -46,22 +46,24 @@ static int grant_zeroed(struct mm *mm, uint64_t start, uint64_t end)
 /* Enters the frames that a pageset has. */
 static void attach_pages(struct vma *vma, uint64_t start, uint64_t end)
 {
-	pte_t flags = vma->flags & VMA_SHARED ? 0 : PTE_COW;
 	for_each_pte_span(vma->mm, span, start, end) {
 		uint64_t page = vma_offset_of(vma, span.start) >> PAGE_BITS;
 		for (uint32_t i = 0; i < span.count; i++) {
 			frame_t frame = span.ptes[i] ? 0 : pageset_frame(vma->pages, page + i);
 			if (frame) {
 				frames_ref(frame, 1);
-				ptes_fill(vma->mm, &span.ptes[i], frame | flags, 1);
+				bool in_place = (vma->flags & VMA_SHARED) && !frame_is_in_image(frame);
+				ptes_fill(vma->mm, &span.ptes[i], frame | (in_place ? 0 : PTE_COW), 1);
 			}
 		}
 	}
 }
 
-static int grant_from_pageset(struct vma *vma, uint64_t start, uint64_t end)
+static int grant_from_pageset(struct vma *vma, uint64_t start, uint64_t end, bool write)
 {
-	int err = pageset_allocate(vma->pages, vma_offset_of(vma, start), end - start);
+	uint64_t offset = vma_offset_of(vma, start);
+	int err = write && (vma->flags & VMA_SHARED) ? pageset_make_writable(vma->pages, offset, end - start) : 0;
+	err = err ?: pageset_allocate(vma->pages, offset, end - start);
 	attach_pages(vma, start, end);
 	const struct page_quota *quota = vma->pages->quota;
 	if (err < 0)
@@ -131,7 +133,7 @@ int populate(struct vma *vma, uint64_t start, uint64_t end, bool write)
 	if (err < 0)
 		return err;
 	if (vma->pages)
-		err = grant_from_pageset(vma, start, end);
+		err = grant_from_pageset(vma, start, end, write);
 	else if (!vma->host)
 		err = grant_zeroed(vma->mm, start, end);
 	if (err == 0 && write && !(vma->flags & VMA_SHARED))

@@ -116,8 +116,14 @@ static struct change change_for(const struct vma *vma, uint64_t start, uint32_t 
 	change.prot = PROT_READ | (vma->prot & PROT_EXEC) | (wanted & PTE_WRITABLE ? PROT_WRITE : 0);
 	if (pte & PTE_MAPPED)
 		return change;
-	change.fd = pte & PTE_FRAME ? memfile_fd : vma->host->fd;
-	change.offset = pte & PTE_FRAME ? PAGES(pte & PTE_FRAME) : vma_offset_of(vma, start);
+	frame_t frame = pte & PTE_FRAME;
+	if (!frame) {
+		change.fd = vma->host->fd;
+		change.offset = vma_offset_of(vma, start);
+	} else {
+		change.fd = frame_is_in_image(frame) ? image_fd : memfile_fd;
+		change.offset = PAGES(frame_is_in_image(frame) ? frame - first_image_frame : frame);
+	}
 	return change;
 }
 

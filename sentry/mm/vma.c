@@ -50,6 +50,9 @@ static void revoke_pages(struct pageset_user *user, uint64_t first, uint64_t end
 				shadow_discard(vma->mm, span.start + PAGES(i), span.start + PAGES(i + 1));
 		}
 	}
+	/* They may be moving out of the image, and nobody may read the old ones once the new ones can be written. */
+	if (vma->pages->has_image_pages && vma->mm->users)
+		shadow_commit_now(vma->mm);
 	shadow_commit_soon(vma->mm);
 }
 
