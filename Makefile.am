@@ -58,6 +58,7 @@ include sentry/ptrace.mk
 include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk
+include cli/image/image.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
 include packaging/packaging.mk

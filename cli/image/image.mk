@@ -1,0 +1,1 @@
+libsentry_a_SOURCES += fs/host/owners.c
