@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "fs/mount_tree.h"
+#include "fs/notes.h"
 #include "fs/notify.h"
 #include "fs/walk.h"
 #include "platform/base/alloc.h"
@@ -253,6 +254,7 @@ static void notify_move(const struct dentry *from, const struct dentry *to, bool
 {
 	static uint32_t last_cookie;
 	uint32_t cookie = ++last_cookie;
+	note_rename(from, to);
 	notify_entry(from, from->inode, IN_MOVED_FROM, cookie);
 	notify_entry(to, from->inode, IN_MOVED_TO, cookie);
 	if (replaces)

@@ -3,6 +3,7 @@
 
 #include "fs/dentry.h"
 #include "fs/host/watch.h"
+#include "fs/notes.h"
 
 static struct list all_watches;
 
@@ -52,6 +53,8 @@ void notify_path(const struct path *path, uint32_t events)
 {
 	const struct dentry *dentry = path->dentry;
 	struct notice notice = { .events = with_type(dentry->inode, events), .deleted = dentry_is_deleted(dentry) };
+	if (events & (IN_MODIFY | IN_ATTRIB))
+		note_file(events & IN_MODIFY ? NOTE_MODIFIED : NOTE_ATTRIBUTES, dentry);
 	if (dentry->parent) {
 		notice.name = dentry->name;
 		deliver(dentry->parent->inode, dentry->inode, &notice);
@@ -73,6 +76,8 @@ void notify_if_gone(struct inode *inode)
 
 void notify_entry(const struct dentry *dentry, const struct inode *inode, uint32_t events, uint32_t cookie)
 {
+	if (events & (IN_CREATE | IN_DELETE))
+		note_file(events & IN_CREATE ? NOTE_CREATED : NOTE_DELETED, dentry);
 	deliver(dentry->parent->inode, inode,
 		&(struct notice){ .events = with_type(inode, events), .cookie = cookie, .name = dentry->name });
 }

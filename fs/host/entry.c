@@ -10,6 +10,7 @@
 #include "fs/host/backward_path.h"
 #include "fs/host/descriptors.h"
 #include "fs/host/listing.h"
+#include "fs/notes.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 
@@ -263,6 +264,7 @@ int host_lookup(const struct host_view *view, struct host_entry *folder, const c
 		return -ENOMEM;
 	if (is_hidden(&entry->trail, is_folder)) {
 		trail_note_refusal(&entry->trail);
+		note_hidden(&entry->trail);
 		return -ENOENT;
 	}
 	if (is_alias(view, folder, name))

@@ -12,6 +12,7 @@
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
 #include "platform/base/log.h"
+#include "platform/base/notes.h"
 #include "sentry/boot/job.h"
 #include "sentry/crash.h"
 #include "sentry/syscall.h"
@@ -52,6 +53,7 @@ static void prepare_process(void)
 	raise_to_hard_limit(RLIMIT_AS);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	log_fd = BOOT_FD_LOG;
+	notes_start(BOOT_FD_NOTES, message->settings.notes);
 	log_debug_enabled = message->settings.debug;
 	if (message->settings.strace && strace_enable(message->strace_calls) < 0)
 		boot_fail("--strace=%s names an unknown call; see kordon syscalls", message->strace_calls);

@@ -33,6 +33,7 @@ struct boot_settings {
 	struct capability_sets capabilities;
 	int32_t oom_score_adj;
 	uint32_t host_uid, host_gid;
+	uint32_t notes; /* their level */
 	uint32_t first_tree; /* added to a node's index to name its tree; not 0 for a pod's member */
 	struct {
 		uint32_t kind, flags;

@@ -22,7 +22,9 @@ enum {
 	BOOT_FD_BROKER,
 	BOOT_FD_RESOLVER, /* only with COMMAND_START */
 	BOOT_FD_STREAMS, /* the first of them */
-	BOOT_FD_COUNT = BOOT_FD_STREAMS + STREAM_LIMIT,
+	BOOT_FD_PASSABLE = BOOT_FD_STREAMS + STREAM_LIMIT, /* no command carries those from here on */
+	BOOT_FD_NOTES = BOOT_FD_PASSABLE,
+	BOOT_FD_COUNT,
 };
 
 enum command_kind {

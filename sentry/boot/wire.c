@@ -6,7 +6,7 @@
 
 #include "platform/base/host.h"
 
-_Static_assert(BOOT_FD_COUNT <= 32, "the mask has a bit for each");
+_Static_assert(BOOT_FD_PASSABLE <= 32, "the mask has a bit for each");
 
 union rights {
 	struct cmsghdr header;
@@ -33,7 +33,7 @@ int command_send(int socket, struct control_command command, const struct descri
 	size_t size = 0;
 	command.version = CONTROL_VERSION;
 	command.descriptor_mask = 0;
-	for (int i = 0; fds && i < BOOT_FD_COUNT; i++) {
+	for (int i = 0; fds && i < BOOT_FD_PASSABLE; i++) {
 		if (fds->of[i] < 0)
 			continue;
 		command.descriptor_mask |= 1u << i;
@@ -67,7 +67,7 @@ int command_receive(int socket, struct control_command *command, struct descript
 	int err = length != sizeof(*command) || command->version != CONTROL_VERSION ? -EPROTO
 		  : count != (size_t)__builtin_popcount(command->descriptor_mask)   ? -EMFILE
 										    : 0;
-	for (int i = 0; i < BOOT_FD_COUNT && err == 0 && used < count; i++)
+	for (int i = 0; i < BOOT_FD_PASSABLE && err == 0 && used < count; i++)
 		if (command->descriptor_mask >> i & 1)
 			fds->of[i] = arrived[used++];
 	while (used < count)

@@ -7,6 +7,7 @@
 #include "sentry/exec/privileges.h"
 #include "sentry/exec/script.h"
 #include "sentry/exec/stack.h"
+#include "sentry/notes.h"
 #include "sentry/ptrace.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
@@ -280,7 +281,7 @@ static void switch_credentials(struct task *t, const struct program *program)
 	t->personality &= ~(uint32_t)UNSAFE_PERSONALITY;
 }
 
-static int commit(struct task *t, const char *name, struct program *program)
+static int commit(struct task *t, const struct exec_request *request, struct program *program)
 {
 	struct process *process = t->process;
 	int32_t former_tid = t->tracer ? pid_shown(t->tracer, t->tid) : 0;
@@ -295,7 +296,8 @@ static int commit(struct task *t, const char *name, struct program *program)
 	switch_credentials(t, program);
 	fdtable_close_on_exec(t->fds);
 	timers_exec(process);
-	task_set_name(t, basename(name));
+	task_set_name(t, basename(request->name));
+	note_exec(t, request);
 	t->restart.valid = false;
 	process->exit_signal = SIGCHLD;
 	if (unlikely(t->tracer))
@@ -307,5 +309,5 @@ int task_exec(struct task *t, const struct exec_request *request)
 {
 	__attribute__((cleanup(program_free))) struct program program = { 0 };
 	int err = prepare(t, request, &program);
-	return err < 0 ? err : commit(t, request->name, &program);
+	return err < 0 ? err : commit(t, request, &program);
 }

@@ -1,6 +1,7 @@
 /* mmap, munmap and mprotect. */
 #include <sys/resource.h>
 
+#include "fs/notes.h"
 #include "platform/base/caller.h"
 #include "sentry/mm/internal.h"
 
@@ -57,6 +58,8 @@ static int ask_file(struct file *file, struct vma *model, struct map_source *sou
 		return err;
 	if (shared && (source->never_writable || !(file->mode & FILE_WRITABLE)))
 		model->flags |= VMA_NEVER_WRITABLE;
+	else if (shared)
+		note_file(NOTE_MAPPED, file->path.dentry);
 	if (no_exec)
 		model->flags |= VMA_NEVER_EXECUTABLE;
 	return (model->flags & VMA_NEVER_WRITABLE) && shared_write ? -EPERM : 0;

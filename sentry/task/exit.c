@@ -4,6 +4,7 @@
 #include "sentry/core.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
+#include "sentry/notes.h"
 #include "sentry/ns/ns.h"
 #include "sentry/ptrace.h"
 #include "sentry/task/ids.h"
@@ -171,6 +172,7 @@ static void become_zombie(struct process *process)
 {
 	process->exiting = true;
 	process->zombie = true;
+	note_exit(process);
 	timers_exit(process);
 	if (process_leads_session(process))
 		tty_session_ended(process->pid);
