@@ -62,6 +62,7 @@ include cli/image/image.mk
 include cli/audit/audit.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
+include cli/warden/warden.mk
 include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.

@@ -46,6 +46,8 @@ AC_SUBST([FORTIFY])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([ELF], [libelf])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
+PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([CARES], [libcares >= 1.17])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing, so the unit tests cannot be built])])
 
 AC_CONFIG_FILES([Makefile])

@@ -11,7 +11,6 @@
 #define FOLDER_MODE 0755
 #define SCRATCH_MODE 01777
 #define RESOLVER_FILE "/etc/resolv.conf"
-#define HOSTS_FILE "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n"
 
 /* Of /var only what packages install is here: the rest is logs, mail and the data of services. */
 static const char *const system_folders[] = {

@@ -4,6 +4,8 @@
 #include "cli/users.h"
 
 #define PROJECT_IN_ROOTFS "/work"
+/* Takes the host name. */
+#define HOSTS_FILE "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t%s\n"
 
 struct view_request {
 	const char *rootfs; /* resolved, or NULL for the host's system folders */

@@ -175,12 +175,27 @@ static int mask(const struct fs_context *fs, const struct path *place)
 		       ?: mount_attach(place, empty, "tmpfs", MOUNT_READ_ONLY);
 }
 
+static int cover(const struct fs_context *fs, const struct path *place, const char *contents)
+{
+	AUTO(inode) *folder = NULL;
+	AUTO_PATH top = { 0 };
+	AUTO_PATH file = { 0 };
+	if (!S_ISREG(path_inode(place)->mode))
+		return 0;
+	return tmpfs_new(&(struct inode_spec){ .mode = S_IFDIR | FOLDER_MODE }, &folder)
+		       ?: mount_root(folder, "tmpfs", 0, &top)
+		       ?: vfs_make(fs, &top, "cover", S_IFREG | FILE_MODE, 0, NULL, &file)
+		       ?: fill_if_empty(&file, contents) ?: mount_attach(place, path_inode(&file), "tmpfs", 0);
+}
+
 static int restrict_place(const struct fs_context *fs, const struct boot_node *node)
 {
 	AUTO_PATH place = { 0 };
 	int err = vfs_lookup(fs, NULL, node->path, LOOKUP_FOLLOW, &place);
 	if (err < 0)
 		return err == -ENOENT || err == -ENOTDIR ? 0 : err;
+	if (node->is.is_cover)
+		return cover(fs, &place, node->source);
 	return node->is.kind == NODE_MASK ? mask(fs, &place) : mount_freeze(&place);
 }
 
@@ -191,7 +206,7 @@ static int add_node(struct container *container, const struct boot_message *mess
 	const struct boot_node *node = &message->nodes[index];
 	if (node->is.kind == NODE_DEVICE)
 		return make_device(fs, node);
-	if (node->is.kind == NODE_MASK || node->is.kind == NODE_FREEZE)
+	if (node->is.kind == NODE_MASK || node->is.kind == NODE_FREEZE || node->is.is_cover)
 		return restrict_place(fs, node);
 	uint32_t kind = node->is.kind, mode = mode_of_place(node);
 	AUTO_PATH place = { 0 };

@@ -45,6 +45,8 @@ struct boot_settings {
 	bool create_workdir; /* otherwise a missing one means "/" */
 	bool strace, debug;
 	bool host_network, captures;
+	bool is_shut_in; /* its only way out is the warden, now or later */
+	bool has_egress; /* BOOT_FD_EGRESS is there */
 	struct network_plan network;
 	bool wants_tallies;
 	bool is_container; /* an OCI one: its command is pid 1, and waits for COMMAND_START */
@@ -78,6 +80,7 @@ struct node_settings {
 	bool is_file; /* a host tree that is one regular file */
 	bool is_project; /* the current folder, whose changes are reported */
 	bool is_shallow; /* a host tree without the mounts below it */
+	bool is_cover; /* a NODE_FILE that is mounted over the file that is there, if one is */
 	bool has_flags; /* otherwise the mount has the usual ones of its kind */
 	uint32_t flags; /* MOUNT_* */
 	uint64_t size; /* of a NODE_TMP, or 0 */

@@ -21,6 +21,7 @@ enum {
 	BOOT_FD_CONSOLE = BOOT_FD_LINKS + LINKS_MAX,
 	BOOT_FD_BROKER,
 	BOOT_FD_RESOLVER, /* only with COMMAND_START */
+	BOOT_FD_EGRESS = BOOT_FD_RESOLVER, /* at the start or with COMMAND_EGRESS: the link to the warden */
 	BOOT_FD_STREAMS, /* the first of them */
 	BOOT_FD_PASSABLE = BOOT_FD_STREAMS + STREAM_LIMIT, /* no command carries those from here on */
 	BOOT_FD_NOTES = BOOT_FD_PASSABLE,
@@ -38,6 +39,7 @@ enum command_kind {
 	COMMAND_LIMIT,
 	COMMAND_FORWARD_PORTS, /* asks for each new port_list on the BOOT_FD_CONTROL that comes along */
 	COMMAND_TUNNEL, /* only on that socket: BOOT_FD_CONTROL is a connection for the guest's `port` */
+	COMMAND_EGRESS, /* gives a link to the warden to a sandbox that has none */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 

@@ -81,7 +81,7 @@ class KordonTest(unittest.TestCase):
         """Gives what the test has made so far to a user without privileges, who runs Kordon from now on."""
         if not IS_ROOT:
             return
-        self.program = self.install(self.program.name, "kordon-sentry") / self.program.name
+        self.program = self.install(self.program.name, "kordon-sentry", "kordon-warden") / self.program.name
         for path in (self.scratch, *self.scratch.rglob("*")):
             os.chown(path, ORDINARY_ID, ORDINARY_ID, follow_symlinks=False)
         self.ids = {"user": ORDINARY_ID, "group": ORDINARY_ID, "extra_groups": []}

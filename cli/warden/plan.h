@@ -1,0 +1,7 @@
+/* The contents of the orders that tell a warden of the policy. */
+#pragma once
+
+#include "cli/policy/policy.h"
+
+struct json_object *warden_plan(const struct policy *policy);
+struct json_object *warden_rules(const struct egress_policy *egress);
