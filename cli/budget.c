@@ -88,6 +88,6 @@ void budget_apply(const struct limit_policy *limits, struct boot_settings *setti
 	/* Changed files are held in memory, so they must leave room for the programs. */
 	settings->disk_limit = limits->disk ?: settings->memory_limit / 2;
 	settings->max_tasks = limits->pids ?: default_tasks();
-	settings->cpus = budget_usable_cpus();
+	settings->cpus = min(limits->cpus ?: MOST_CPUS, budget_usable_cpus());
 	budget_default_rlimits(settings->limits);
 }

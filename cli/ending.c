@@ -8,6 +8,7 @@
 
 #include "cli/reports.h"
 #include "cli/view.h"
+#include "sentry/call_info.h"
 
 #define REPORT_FORMAT 1
 #define MOST_DENIALS 1000
@@ -37,17 +38,34 @@ void ending_add_denial(struct ending *ending, const struct denial *denial)
 					 format_string("%s", denial->why ?: ""), count };
 }
 
+static struct strings names_of_calls(const uint64_t *bits)
+{
+	struct strings names = { 0 };
+	for (unsigned number = 0; number < REPORT_CALL_LIMIT; number++)
+		if (bits[number / 64] >> number % 64 & 1 && call_info(number))
+			strings_add(&names, call_info(number)->name);
+	return names;
+}
+
+/* A shell passes on its child's death as an exit status. */
+static enum end_reason reason_of(int status, const struct report_events *events)
+{
+	if (WIFSIGNALED(status))
+		return events->command_was_victim ? REASON_MEMORY : REASON_SIGNAL;
+	return events->memory_kills && WEXITSTATUS(status) == exit_code_of(SIGKILL) ? REASON_MEMORY : REASON_EXITED;
+}
+
 void ending_take_report(struct ending *ending, const struct control_report *report)
 {
 	ending->peak_memory = max(ending->peak_memory, report->usage.peak_memory);
-	if (report->kind != REPORT_ENDED)
-		return;
+	ending->memory_kills = report->events.memory_kills;
+	ending->unsupported = names_of_calls(report->events.unsupported);
 	ending->changed_files = report->changed;
 	ending->hidden_files = report->hidden;
-	if (ending->reason != REASON_NONE)
-		return;
-	ending->reason = WIFEXITED(report->value) ? REASON_EXITED : REASON_SIGNAL;
-	ending->exit_code = exit_code_of(report->value);
+	if (report->kind == REPORT_ENDED && ending->reason == REASON_NONE) {
+		ending->reason = reason_of(report->value, &report->events);
+		ending->exit_code = exit_code_of(report->value);
+	}
 }
 
 /* JSON has no way to hold what is not UTF-8, so such a text is escaped. */
@@ -109,6 +127,7 @@ struct json_object *ending_to_json(const struct ending *ending)
 	put_number(report, "wall_ms", (uint64_t)ending->wall_time / MILLISECOND);
 	put_number(report, "cpu_ms", (uint64_t)ending->cpu_time / MILLISECOND);
 	put_number(report, "peak_memory", ending->peak_memory);
+	put_number(report, "memory_kills", ending->memory_kills);
 	json_object_object_add(report, "denied", denied);
 	json_object_object_add(report, "changed", new_texts(ending->changed));
 	json_object_object_add(report, "unsupported", new_texts(ending->unsupported));

@@ -1,9 +1,9 @@
 /* Builds the guest's environment. */
 #include "cli/environment.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+
+#include "cli/textfile.h"
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -62,20 +62,14 @@ void environment_defaults(struct strings *environment, const struct user *user, 
 
 void environment_read(struct strings *environment, const char *file_name)
 {
-	FILE *file = fopen(file_name, "re");
-	char *line = NULL;
-	size_t capacity = 0;
-	for (unsigned number = 1; file && getline(&line, &capacity, file) >= 0; number++) {
-		char *setting = line + strspn(line, " \t");
-		setting[strcspn(setting, "\r\n")] = '\0';
+	char *rest = textfile_read(file_name, "--env-file");
+	for (unsigned number = 1; rest; number++) {
+		char *setting = strsep(&rest, "\n");
+		setting += strspn(setting, " \t");
 		if (!setting[0] || setting[0] == '#')
 			continue;
 		if (setting[0] == '=' || strcspn(setting, " \t") < strcspn(setting, "="))
 			die("%s, line %u: write NAME or NAME=VALUE, with no space in the name", file_name, number);
-		environment_set(environment, format_string("%s", setting));
+		environment_set(environment, setting);
 	}
-	if (!file || ferror(file))
-		die("cannot read --env-file %s: %m", file_name);
-	free(line);
-	fclose(file);
 }

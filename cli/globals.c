@@ -29,6 +29,8 @@ const struct flag global_flags[] = {
 	  .value = &cgroup_manager },
 	{ "rootless", 0, FLAG_OPTIONAL, "BOOL", "go without cgroups that are out of reach",
 	  .value = &globals.rootless },
+	{ "trust-annotations", 0, FLAG_OPTIONAL, "KEYS", "let annotations name host files, ports and secrets",
+	  .value = &globals.trusted_annotations },
 	{ 0 },
 };
 

@@ -9,6 +9,7 @@ struct globals {
 	const char *strace; /* NULL when off, "" for all calls */
 	bool systemd_cgroup, ignore_cgroups;
 	bool debug, help, version;
+	const char *trusted_annotations; /* settings with commas between, or "" for all */
 };
 
 extern struct globals globals;

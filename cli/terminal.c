@@ -33,6 +33,7 @@ static struct {
 	struct escape_filter escapes;
 	uint8_t typed[CHUNK_BYTES]; /* and not yet taken by the sentry */
 	size_t typed_length;
+	size_t (*admit)(size_t length);
 } terminal = { .console = -1, .screen = -1, .keyboard = -1 };
 
 /* A terminal that is not our controlling one has no foreground. */
@@ -203,6 +204,11 @@ static void hang_up(void)
 	terminal.console = -1;
 }
 
+void terminal_meter(size_t (*admit)(size_t length))
+{
+	terminal.admit = admit;
+}
+
 /* False when there is no more for now. */
 static bool show_output(void)
 {
@@ -212,7 +218,8 @@ static bool show_output(void)
 		hang_up();
 	if (got <= 0)
 		return false;
-	size_t length = escapes_filter(&terminal.escapes, bytes, (size_t)got, vetted);
+	size_t admitted = terminal.admit ? terminal.admit((size_t)got) : (size_t)got;
+	size_t length = escapes_filter(&terminal.escapes, bytes, admitted, vetted);
 	write_all(terminal.screen, vetted, terminal.raw ? length : drop_returns(vetted, length));
 	return true;
 }

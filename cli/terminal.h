@@ -24,6 +24,9 @@ void terminal_release(void);
 int terminal_watch(struct pollfd watches[TERMINAL_WATCHES]);
 void terminal_relay(const struct pollfd watches[TERMINAL_WATCHES]);
 
+/* From now on, of each piece of output only as many bytes are shown as `admit` returns. */
+void terminal_meter(size_t (*admit)(size_t length));
+
 struct tty_size terminal_size(void);
 /* Whether the user has pressed the suspend key since the last call. */
 bool terminal_take_suspend_key(void);

@@ -16,6 +16,7 @@ struct command {
 	void (*stopped)(struct command *command);
 
 	struct process *process; /* from command_start() until `ended` */
+	bool was_killed_for_memory;
 	struct waiter stop_waiter;
 };
 
@@ -41,3 +42,7 @@ void system_init(const char *hostname, unsigned cpus);
 /* No callback runs after a failure. */
 MUST_USE int command_start(struct command *command, const struct command_spec *spec);
 void command_release(struct command *command);
+
+/* Kills a process because a memory limit has been reached, and counts that. */
+void process_kill_for_memory(struct process *process);
+uint32_t memory_kill_count(void);

@@ -14,3 +14,5 @@ extern bool strace_enabled;
 int64_t strace_call(struct task *t, uint64_t number);
 int64_t syscall_run(struct task *t, uint64_t number);
 int64_t syscall_unimplemented(uint64_t number);
+/* Whether a guest has made that call, and it has no handler. */
+bool syscall_was_missed(uint64_t number);

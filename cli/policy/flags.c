@@ -41,7 +41,14 @@ static const char *const unfinished[] = {
 	"report",
 };
 
-static struct strings *given; /* for each setting */
+void setting_refuse_unfinished(const struct setting *setting)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unfinished); i++)
+		if (strcmp(unfinished[i], setting->name) == 0)
+			die("--%s is not supported yet", setting->name);
+}
+
+static struct strings given[SETTING_LIMIT], files;
 
 static struct strings *given_for(const struct setting *setting)
 {
@@ -67,15 +74,13 @@ static struct flag flag_of(const struct setting *setting)
 
 const struct flag *policy_flags(const struct flag *others)
 {
-	size_t count = 0;
-	for_each_setting(setting)
-		count++;
-	given = memset(resize_array(NULL, count, sizeof(*given)), 0, count * sizeof(*given));
-
 	struct flag *table = NULL;
 	size_t rows = 0;
 	for_each_setting(setting)
 		APPEND(table, rows) = flag_of(setting);
+	APPEND(table, rows) =
+		(struct flag){ "policy",	0, FLAG_VALUE, "FILE", "these settings as JSON; flags go on top",
+			       .values = &files };
 	for (; others && others->name; others++)
 		APPEND(table, rows) = *others;
 	APPEND(table, rows) = (struct flag){ 0 };
@@ -86,9 +91,6 @@ static void apply_flag(const struct setting *setting, struct policy *policy)
 {
 	const struct strings *values = given_for(setting);
 	for (uint32_t i = 0; i < values->count; i++) {
-		for (size_t j = 0; j < ARRAY_SIZE(unfinished); j++)
-			if (strcmp(unfinished[j], setting->name) == 0)
-				die("--%s is not supported yet", setting->name);
 		if (setting->kind == SETTING_HIDE)
 			strings_add(&policy->rules, values->items[i]);
 		else
@@ -97,11 +99,24 @@ static void apply_flag(const struct setting *setting, struct policy *policy)
 	}
 }
 
+static bool is_given(const char *name)
+{
+	return given_for(setting_find(name, ""))->count > 0;
+}
+
 struct policy policy_from_flags(void)
 {
-	struct policy policy = { 0 };
+	/* First of all, so that it tells of a mistake in the rest. */
+	struct policy early = { 0 }, policy = { 0 };
+	apply_flag(setting_find("report", ""), &early);
+	ending_open_report(early.report);
+
+	for (uint32_t i = 0; i < files.count; i++)
+		policy_add_file(&policy, files.items[i]);
+	if (is_given("rootfs") || is_given("image"))
+		policy.rootfs = policy.image = NULL;
+	ending_open_report(early.report ?: policy.report);
 	for_each_setting(setting)
 		apply_flag(setting, &policy);
-	ending_open_report(policy.report);
 	return policy;
 }

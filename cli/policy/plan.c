@@ -69,7 +69,7 @@ void policy_plan(const struct policy *policy, struct strings command, struct boo
 {
 	message->argv = command;
 	plan_global_flags(message);
-	message->settings.wants_tallies = isatty(STDERR_FILENO) || policy->report;
+	message->settings.wants_tallies = isatty(STDERR_FILENO) || policy->report || policy->audit;
 	budget_apply(&policy->limits, &message->settings);
 
 	struct view_request view = { .volumes = policy->volumes, .rules = policy->rules };

@@ -1,11 +1,13 @@
 /* The settings of a policy, and how each is read from text. */
 #include "cli/policy/setting.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "cli/budget.h"
 #include "cli/environment.h"
 
+#define LONGEST_NAME 32
 #define AT(member) offsetof(struct policy, member)
 #define ANY_SIZE .lowest = 1, .highest = INT64_MAX
 
@@ -51,6 +53,8 @@ const struct setting policy_settings[] = {
 	{ 0 },
 };
 
+_Static_assert(ARRAY_SIZE(policy_settings) <= SETTING_LIMIT, "the settings");
+
 const char *const violation_names[] = {
 	[VIOLATION_LOG] = "log",
 	[VIOLATION_KILL] = "kill",
@@ -72,7 +76,11 @@ static const char *text_of(const struct setting *setting, struct value value)
 static const char *path_of(const struct setting *setting, struct value value)
 {
 	const char *path = text_of(setting, value);
-	return path[0] == '/' ? path : format_string("%s/%s", strcmp(value.folder, "/") ? value.folder : "", path);
+	if (path[0] == '/')
+		return path;
+	if (!value.folder)
+		die("%s %s must be an absolute path", value.label, path);
+	return format_string("%s/%s", strcmp(value.folder, "/") == 0 ? "" : value.folder, path);
 }
 
 static const char *image_of(const struct setting *setting, struct value value)
@@ -86,7 +94,7 @@ static const char *volume_of(const struct setting *setting, struct value value)
 	if (value.text[0] == ':' || !strchr(value.text, ':'))
 		die("%s %s: write SRC:DST[:rw|ro|cow], where DST is an absolute path", value.label, value.text);
 	/* A colon in the folder's name would be taken for the end of SRC. */
-	if (strchr(value.folder, ':') && strcmp(value.folder, current_folder()) == 0)
+	if (value.folder && strchr(value.folder, ':') && strcmp(value.folder, current_folder()) == 0)
 		return value.text;
 	return path_of(setting, value);
 }
@@ -96,7 +104,8 @@ static nanos time_of(struct value value)
 	nanos duration;
 	if (!parse_duration(value.text, &duration))
 		die("%s %s is not a time; write one like 30s or 1.5m", value.label, value.text);
-	return duration;
+	/* Rounded down to 0 it would be no limit at all. */
+	return duration == 0 && strpbrk(value.text, "123456789") ? 1 : duration;
 }
 
 static uint64_t size_of(const struct setting *setting, struct value value)
@@ -132,6 +141,7 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 {
 	struct value value = { text, label, folder };
 	void *member = (char *)policy + setting->offset;
+	setting_refuse_unfinished(setting);
 	switch (setting->kind) {
 	case SETTING_TEXT:
 		*(const char **)member = text;
@@ -174,4 +184,38 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 		environment_read(member, path_of(setting, value));
 		break;
 	}
+}
+
+/* How many letters have to be added, dropped or changed. */
+static size_t distance(const char *typed, const char *name)
+{
+	size_t row[LONGEST_NAME + 1] = { 0 }, length = strnlen(name, LONGEST_NAME);
+	for (size_t i = 0; i <= length; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+		for (size_t i = 1; i <= length; i++) {
+			size_t changed = diagonal + (tolower((unsigned char)*typed) != name[i - 1]);
+			diagonal = row[i];
+			row[i] = min(changed, min(row[i], row[i - 1]) + 1);
+		}
+	}
+	return row[length];
+}
+
+const struct setting *setting_find(const char *name, const char *complaint)
+{
+	char *spelled = format_string("%s", name);
+	for (char *mark = spelled; (mark = strchr(mark, '_'));)
+		*mark = '-';
+	for_each_setting(setting)
+		if (strcmp(spelled, setting->name) == 0)
+			return setting;
+	const struct setting *nearest = policy_settings;
+	for_each_setting(setting)
+		if (distance(spelled, setting->name) < distance(spelled, nearest->name))
+			nearest = setting;
+	if (2 * distance(spelled, nearest->name) <= strlen(spelled))
+		die("%s; did you mean '%s'?", complaint, nearest->name);
+	die("%s; the settings have the names of the flags in kordon do --help", complaint);
 }

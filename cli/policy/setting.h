@@ -30,6 +30,8 @@ struct setting {
 	uint64_t lowest, highest; /* of a size or count */
 };
 
+#define SETTING_LIMIT 64
+
 /* They are applied in this order. The last row has no name. */
 extern const struct setting policy_settings[];
 #define for_each_setting(setting) for (const struct setting *setting = policy_settings; setting->name; setting++)
@@ -41,6 +43,16 @@ static inline bool setting_is_list(const struct setting *setting)
 	return setting->kind >= SETTING_LIST;
 }
 
-/* Sets it, or adds to it. `label` names it in messages, and relative paths start at `folder`. */
+/* Sets it, or adds to it. `label` names it in messages, and relative paths start at `folder`, or are
+ * refused if that is NULL. */
 void setting_apply(const struct setting *setting, struct policy *policy, const char *text, const char *label,
 		   const char *folder);
+/* '_' may stand for '-'. If there is none, dies with `complaint` and the nearest name. */
+const struct setting *setting_find(const char *name, const char *complaint);
+void setting_refuse_unfinished(const struct setting *setting);
+
+/* These put a policy in JSON on top of `policy`. */
+void policy_add_json(struct policy *policy, struct field json, const char *folder);
+void policy_add_file(struct policy *policy, const char *path);
+/* Dies on an unknown key. NULL for those that describe the file itself. */
+const struct setting *policy_key_setting(struct field json, const char *key);

@@ -23,11 +23,11 @@ static void measure(const struct job *job, int socket)
 		.kind = REPORT_USAGE,
 		.usage = { .cpu_time = (uint64_t)container_cpu_time(container),
 			   .memory = job->is_first ? charge_used() : container_memory(container),
-			   .peak_memory = charge_peak(),
 			   .memory_limit = container->memory_limit ?: charge_limit(),
 			   .tasks = container->tasks,
 			   .task_limit = container->task_limit },
 	};
+	job_add_figures(job, &report);
 	report_send(socket, &report);
 }
 

@@ -13,6 +13,7 @@
 #include "platform/base/log.h"
 #include "platform/base/worker.h"
 #include "sentry/ns/pids.h"
+#include "sentry/syscall.h"
 
 static struct job first = { .is_first = true };
 static struct control_report last_report;
@@ -72,6 +73,18 @@ static void tally(const struct job *job, struct control_report *report)
 	snprintf(report->hidden.first, REPORT_PATH_SIZE, "%s", hidden ?: "");
 }
 
+void job_add_figures(const struct job *job, struct control_report *report)
+{
+	report->usage.peak_memory = charge_peak();
+	report->events.memory_kills = memory_kill_count();
+	report->events.command_was_victim = job->command.was_killed_for_memory;
+	if (!job->boot.message.settings.wants_tallies)
+		return;
+	tally(job, report);
+	for (unsigned number = 0; number < REPORT_CALL_LIMIT; number++)
+		report->events.unsupported[number / 64] |= (uint64_t)syscall_was_missed(number) << number % 64;
+}
+
 static void finish_first(void)
 {
 	finish(&first, &last_report);
@@ -85,8 +98,7 @@ static void ended(struct command *command, int status)
 		container_signal(job->container, SIGKILL);
 	if (job->console)
 		console_flush(job->console);
-	if (job->boot.message.settings.wants_tallies)
-		tally(job, &report);
+	job_add_figures(job, &report);
 	if (!job->is_first) {
 		finish(job, &report);
 		return;

@@ -24,5 +24,8 @@ void job_start_first(const struct boot_file *boot, int *tree_fds);
 /* Starts another, in the container of `beside` unless its message has nodes. Takes the descriptors. */
 void job_spawn(struct job *beside, struct descriptors *fds);
 
+/* Adds to a REPORT_ENDED or REPORT_USAGE what --report and the closing line need. */
+void job_add_figures(const struct job *job, struct control_report *report);
+
 /* Obeys the commands on the job's socket from now on. Its command must have been started. */
 MUST_USE int job_listen(struct job *job);

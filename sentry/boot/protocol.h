@@ -94,6 +94,15 @@ struct report_usage {
 	uint64_t cpu_time, memory, peak_memory, memory_limit, tasks, task_limit;
 };
 
+#define REPORT_CALL_LIMIT 512
+
+/* What has happened in the sandbox so far. */
+struct report_events {
+	uint64_t unsupported[REPORT_CALL_LIMIT / 64]; /* a bit for each call that was made and is lacking */
+	uint32_t memory_kills;
+	uint32_t command_was_victim;
+};
+
 /* From the sentry. */
 struct control_report {
 	uint32_t kind;
@@ -101,5 +110,8 @@ struct control_report {
 	struct report_tally changed; /* in the current folder */
 	struct report_tally hidden; /* that the guest asked for */
 	struct report_usage usage;
-	char text[REPORT_TEXT_SIZE];
+	union {
+		char text[REPORT_TEXT_SIZE];
+		struct report_events events; /* of REPORT_ENDED and REPORT_USAGE */
+	};
 };

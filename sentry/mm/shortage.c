@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "platform/base/log.h"
+#include "sentry/init.h"
 #include "sentry/mm/internal.h"
 #include "sentry/task.h"
 
@@ -12,6 +13,8 @@
 /* Taking pages back costs a space all its platform mappings, so it must yield this part of its frames. */
 #define WORTHWHILE_SHARE 16
 #define VICTIM_EXIT_TIME (2 * MILLISECOND)
+
+static uint32_t kills;
 
 bool memory_is_short(void)
 {
@@ -81,6 +84,19 @@ static struct process *largest_process(void)
 	return largest;
 }
 
+void process_kill_for_memory(struct process *process)
+{
+	kills += !process->exiting;
+	if (process->command)
+		process->command->was_killed_for_memory = true;
+	process_kill(process, SIGKILL);
+}
+
+uint32_t memory_kill_count(void)
+{
+	return kills;
+}
+
 void memory_relieve(void)
 {
 	uint64_t before = charge_used();
@@ -96,7 +112,7 @@ void memory_relieve(void)
 			return;
 		log_line("out of memory: killed process %d (%s); raise the limit with --memory", largest->pid,
 			 largest->leader->name);
-		process_kill(largest, SIGKILL);
+		process_kill_for_memory(largest);
 	}
 	UNUSED int err = caller_sleep_killable(deadline_after(VICTIM_EXIT_TIME));
 }

@@ -20,7 +20,7 @@ struct trace {
 #define CALL_SET_SIZE (CALL_NUMBER_LIMIT + 1)
 
 bool strace_enabled;
-static bool traced[CALL_SET_SIZE];
+static bool traced[CALL_SET_SIZE], missed[CALL_SET_SIZE];
 /* The call that has begun and is not in the log yet. It lives on its task's stack. */
 static struct trace *unlogged;
 
@@ -111,12 +111,17 @@ int64_t strace_call(struct task *t, uint64_t number)
 	return call.result;
 }
 
+bool syscall_was_missed(uint64_t number)
+{
+	return missed[place_in_set(number)];
+}
+
 int64_t syscall_unimplemented(uint64_t number)
 {
-	static bool named[CALL_SET_SIZE];
-	if (log_debug_enabled && !named[place_in_set(number)]) {
+	bool is_first = !syscall_was_missed(number);
+	missed[place_in_set(number)] = true;
+	if (log_debug_enabled && is_first) {
 		const struct call_info *info = call_info(number);
-		named[place_in_set(number)] = true;
 		if (info)
 			log_line("unimplemented system call %s: %s", info->name, info->note);
 		else

@@ -7,6 +7,7 @@
 
 #include "platform/base/alloc.h"
 #include "platform/base/log.h"
+#include "sentry/init.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
@@ -113,5 +114,5 @@ void container_check_memory(struct container *container)
 		if (memory_of(process) > memory_of(largest))
 			largest = process;
 	log_line("out of memory: killed %s, since its container is over its limit", largest->leader->name);
-	process_kill(largest, SIGKILL);
+	process_kill_for_memory(largest);
 }
