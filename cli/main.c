@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/globals.h"
+#include "cli/image/commands.h"
 #include "cli/oci/commands.h"
 #include "cli/syscalls.h"
 
@@ -12,6 +13,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "do", "run a command in a new sandbox", do_command },
+	{ "pull", "bring an image into the store", pull_command },
+	{ "images", "list, remove or prune the stored images", images_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
 	{ "create", "set up a container from an OCI bundle", create_command },

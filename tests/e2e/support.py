@@ -10,6 +10,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("KORDON_BUILD") or Path(__file__).resolve().parents[2] / "build").resolve()
 KORDON = BUILD / "kordon"
+HELPERS = ("kordon-sentry", "kordon-warden", "kordon-image")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PATIENCE = int(os.environ.get("KORDON_PATIENCE", 60))  # seconds
 ORDINARY_ID = 54321
@@ -81,7 +82,7 @@ class KordonTest(unittest.TestCase):
         """Gives what the test has made so far to a user without privileges, who runs Kordon from now on."""
         if not IS_ROOT:
             return
-        self.program = self.install(self.program.name, "kordon-sentry", "kordon-warden") / self.program.name
+        self.program = self.install(self.program.name, *HELPERS) / self.program.name
         for path in (self.scratch, *self.scratch.rglob("*")):
             os.chown(path, ORDINARY_ID, ORDINARY_ID, follow_symlinks=False)
         self.ids = {"user": ORDINARY_ID, "group": ORDINARY_ID, "extra_groups": []}
