@@ -15,7 +15,7 @@ strip --strip-debug "$stage"/usr/bin/* "$stage"/usr/libexec/kordon/*
 gzip -9n "$stage"/usr/share/man/man1/*
 install -m 644 -t "$docs" "$top"/docs/*.md
 
-# The programs are static, so they need no other package, but they carry these.
+# kordon and the sentry are static, and carry these.
 linked=(libc6-dev libjson-c-dev libseccomp-dev)
 {
 	echo "Kordon is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0."
@@ -24,6 +24,12 @@ linked=(libc6-dev libjson-c-dev libseccomp-dev)
 		cat "/usr/share/doc/$package/copyright"
 	done
 } >"$docs/copyright"
+
+# The other helpers need shared libraries. The tool that names their packages wants to be in a source package.
+mkdir "$stage/debian"
+touch "$stage/debian/control"
+depends=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O usr/libexec/kordon/* | sed 's/^shlibs:Depends=//')
+rm -r "$stage/debian"
 
 version=$("$build/kordon" --version | sed -n '1s/.* version //p')
 mkdir "$stage/DEBIAN"
@@ -36,6 +42,8 @@ Section: admin
 Priority: optional
 Installed-Size: $(du -sk "$stage/usr" | cut -f 1)
 Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version}), ' "${linked[@]}" | sed 's/, $//')
+Depends: $depends
+Recommends: ca-certificates
 Enhances: docker.io, podman, containerd
 Description: sandbox that runs programs on a Linux kernel in user space
  Kordon runs code that nobody has reviewed, and answers its system calls
