@@ -9,7 +9,7 @@ import subprocess
 import tarfile
 import unittest
 
-from images import (Image, ImageTest, digest_of, docker_save, entry, folder, gzipped, hard_link, layout_files, symlink,
+from layers import (Image, ImageTest, digest_of, docker_save, entry, folder, gzipped, hard_link, layout_files, symlink,
                     tar, tar_of, zstd)
 from support import IS_ROOT, write
 

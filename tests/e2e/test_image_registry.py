@@ -10,7 +10,7 @@ import threading
 import unittest
 from pathlib import Path
 
-from images import Image, ImageTest, entry, gzipped, tar
+from layers import Image, ImageTest, entry, gzipped, tar
 from registry import Registry, basic
 from support import PATIENCE, descendants, process_state, wait_until, write
 
