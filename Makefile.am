@@ -63,6 +63,7 @@ include cli/audit/audit.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
 include cli/warden/warden.mk
+include cli/review/review.mk
 include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.

@@ -16,8 +16,14 @@ enum changes_scope {
 /* Has a sentry write them to `fd`. `via` leads to it, and `message` is what it was started with. It gives up on a
  * sentry that stalls or sends more than its limits could hold. Returns why it failed, or NULL. */
 const char *changes_collect(int via, const struct boot_message *message, enum changes_scope scope, int fd);
+/* The same, for what the `changes` of a command ask for. */
+const char *changes_request(int via, const struct boot_message *message, struct control_command command, int fd);
 /* Replaces KEPT_CHANGES in a folder in one step, durably. */
 const char *changes_keep(int via, const struct boot_message *message, int folder);
+/* Opens that file for reading, as for BOOT_FD_CHANGES. -1 if there is none. Dies if this version cannot read it. */
+int changes_open_kept(int folder);
+
+/* These two compare the changes with the host, and can serve only one sandbox in a process. */
 
 /* The changed paths below the current folder, relative to it. */
 struct strings changes_paths(int fd);

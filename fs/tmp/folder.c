@@ -48,8 +48,9 @@ static struct tmp_entry *entry_prepare(struct tmp_node *folder, const char *name
 	entry->covers = in_use;
 	hash_insert(&tmp_fs_of(folder)->entries, &entry->by_name, entry_hash(folder, name));
 	/* Those that cover lie past the others, where listings do not look. */
-	uint64_t position = in_use ? ORIGIN_POSITION : ORIGIN_POSITION - ++folder->folder.ever_added;
-	tree_insert(&folder->folder.entries, &entry->by_position, position);
+	uint64_t count = ++folder->folder.ever_added;
+	tree_insert(&folder->folder.entries, &entry->by_position,
+		    in_use ? ORIGIN_POSITION + count : ORIGIN_POSITION - count);
 	return entry;
 }
 
@@ -74,6 +75,8 @@ static void entry_set(struct tmp_entry *entry, struct tmp_node *former, struct t
 	if (former && !entry->node && former->origin && former->origin->parent &&
 	    strcmp(former->origin->trail.name, entry->name) == 0)
 		former->left_origin = true;
+	if (former && !entry->node)
+		entry->seen = former->seen;
 	if (former && S_ISDIR(former->inode.mode)) {
 		count_subfolder(&folder->inode, -1);
 		if (former->folder.place == entry)
@@ -86,10 +89,46 @@ static void entry_set(struct tmp_entry *entry, struct tmp_node *former, struct t
 	}
 	folder->folder.named += (node != NULL) - (entry->node != NULL);
 	entry->node = node;
-	if (!node && !entry->covers)
+	if (!node && !entry->covers && !entry->pinned)
 		entry_free(entry);
 	tmp_node_changed(folder);
 	folder->inode.mtime = folder->inode.ctime;
+}
+
+struct tmp_entry *tmp_entry_put(struct tmp_node *folder, const char *name, struct tmp_node *node, bool covers)
+{
+	bool added;
+	struct tmp_entry *entry = entry_prepare(folder, name, covers, &added);
+	if (!entry)
+		return NULL;
+	if (entry->node && S_ISDIR(entry->node->inode.mode))
+		entry->node->folder.place = NULL;
+	if (node && S_ISDIR(node->inode.mode)) {
+		node->folder.place = entry;
+		node->folder.parent_ino = folder->inode.ino;
+	}
+	folder->folder.named += (node != NULL) - (entry->node != NULL);
+	entry->node = node;
+	return entry;
+}
+
+void tmp_folder_uncover(struct tmp_node *folder)
+{
+	struct tree *entries = &folder->folder.entries;
+	for (struct tree_node *at = tree_at_least(entries, 0), *next; at; at = next) {
+		struct tmp_entry *entry = container_of(at, struct tmp_entry, by_position);
+		next = tree_next(at);
+		entry->pinned = false;
+		entry->seen = (struct sighting){ 0 };
+		if (!entry->node) {
+			entry_free(entry);
+		} else if (entry->covers) {
+			entry->covers = false;
+			tree_remove(entries, at);
+			tree_insert(entries, at, ORIGIN_POSITION - ++folder->folder.ever_added);
+		}
+	}
+	host_listing_free(TAKE(folder->folder.listing));
 }
 
 void tmp_folder_clear(struct tmp_node *folder)
@@ -254,9 +293,11 @@ static bool emit_own_entries(struct file *file, struct dir_sink *sink, const str
 	if (file->offset == 1 && !emit(file, sink, "..", folder->folder.parent_ino, DT_DIR, 1))
 		return false;
 	struct tree_node *node = tree_at_least(&folder->folder.entries, (uint64_t)file->offset);
-	for (; node && node->key < ORIGIN_POSITION; node = tree_next(node))
-		if (!emit_entry(file, sink, container_of(node, struct tmp_entry, by_position), (int64_t)node->key))
+	for (; node && node->key < ORIGIN_POSITION; node = tree_next(node)) {
+		const struct tmp_entry *entry = container_of(node, struct tmp_entry, by_position);
+		if (entry->node && !emit_entry(file, sink, entry, (int64_t)node->key))
 			return false;
+	}
 	return true;
 }
 

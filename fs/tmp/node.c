@@ -81,9 +81,17 @@ static void set_kept(struct tmp_node *node, bool kept)
 		list_append(&fs->kept, &node->kept_node);
 		inode_ref(&node->inode);
 	} else {
+		changes_walks_pass(node);
 		list_remove(&node->kept_node);
 		inode_unref(&node->inode);
 	}
+}
+
+void tmp_node_keep(struct tmp_node *node)
+{
+	AUTO(inode) *held = inode_ref(&node->inode);
+	set_kept(tmp_node_of(held), false);
+	set_kept(node, true);
 }
 
 void tmp_node_changed(struct tmp_node *node)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "fs/host/listing.h"
+#include "fs/tmp/changes_format.h"
 #include "platform/base/hash.h"
 
 struct tmp_fs {
@@ -18,6 +19,7 @@ struct tmp_fs {
 	struct tmp_node *root; /* borrowed; when it goes, so do the kept nodes */
 	struct page_quota *quota, own_quota;
 	uint64_t next_ino, node_count;
+	uint32_t number; /* of its mount in a changes file, or 0 */
 	struct list kept;
 	struct hash_table entries; /* by folder and name */
 
@@ -31,6 +33,8 @@ struct tmp_entry {
 	struct tmp_node *folder;
 	struct tmp_node *node; /* NULL where a name of the origin was removed */
 	bool covers; /* the origin has this name too, and gives it its place in listings */
+	bool pinned; /* the origin may have this name by now, so it stays even without a node */
+	struct sighting seen; /* what the origin had under this name */
 	char name[];
 };
 
@@ -51,6 +55,8 @@ struct tmp_node {
 
 	struct host_entry *origin;
 	struct hash_node by_origin;
+	struct sighting seen; /* the origin */
+	uint64_t serial; /* in changes files, once it has been in one */
 	bool linked_on_host; /* the origin has several names */
 	bool modified; /* in its data or attributes, since it left the origin */
 	bool left_origin; /* the origin's name no longer leads to it */
@@ -88,10 +94,19 @@ void tmp_node_changed(struct tmp_node *node);
 /* The same for a change of its contents, which sets mtime too. */
 void tmp_node_written(struct tmp_node *node);
 void tmp_file_accessed(struct file *file);
+/* Puts it last on the kept list, and changes nothing else. */
+void tmp_node_keep(struct tmp_node *node);
+
+/* changes_write.c: for a node that is about to leave its place on the kept list. */
+void changes_walks_pass(struct tmp_node *node);
 
 /* folder.c */
 struct tmp_entry *tmp_entry_find(const struct tmp_node *folder, const char *name);
 void tmp_folder_clear(struct tmp_node *folder);
+/* Makes a name lead to `node`, which may be NULL, and changes no time or link count. NULL without memory. */
+MUST_USE struct tmp_entry *tmp_entry_put(struct tmp_node *folder, const char *name, struct tmp_node *node, bool covers);
+/* For a folder that is about to lose its origin: leaves it only entries that have a node and cover nothing. */
+void tmp_folder_uncover(struct tmp_node *folder);
 int tmp_lookup(struct inode *dir, const char *name, struct inode **out);
 int tmp_create(struct inode *dir, const char *name, const struct inode_spec *spec, struct inode **out);
 int tmp_link(struct inode *dir, const char *name, struct inode *inode);
@@ -109,6 +124,8 @@ int tmp_get_xattr(struct inode *inode, const char *name, void *value, size_t cap
 int tmp_set_xattr(struct inode *inode, const char *name, const void *value, size_t length, int flags);
 int tmp_list_xattrs(struct inode *inode, char *names, size_t capacity);
 void tmp_free_xattrs(struct tmp_node *node);
+/* A terminated name and then its value, `*length` bytes in all. NULL past the last. */
+const char *tmp_xattr_at(const struct tmp_node *node, uint64_t index, size_t *length);
 
 /* overlay.c: each is for a node that has an origin. */
 MUST_USE int origin_lookup(struct tmp_node *folder, const char *name, struct inode **out);
@@ -124,6 +141,8 @@ MUST_USE int64_t origin_seek(struct tmp_node *node, int64_t offset, int whence);
 /* Gives a file pages of its own, with no more than its first `length` bytes. */
 MUST_USE int origin_copy_up(struct tmp_node *node, int64_t length);
 void origin_forget(struct tmp_node *node);
+/* For one that has none yet. */
+void origin_attach(struct tmp_node *node, struct host_entry *origin);
 
 #ifndef F_SEAL_EXEC
 #define F_SEAL_EXEC 0x20

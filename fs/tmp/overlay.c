@@ -48,6 +48,12 @@ static bool is_linked(const struct statx *status)
 	return !S_ISDIR(status->stx_mode) && status->stx_nlink > 1;
 }
 
+void origin_attach(struct tmp_node *node, struct host_entry *origin)
+{
+	node->origin = host_entry_ref(origin);
+	hash_insert(&tmp_fs_of(node)->by_origin, &node->by_origin, origin_hash(origin, node->linked_on_host));
+}
+
 static struct tmp_node *node_from_origin(struct tmp_fs *fs, struct host_entry *origin, const struct statx *status)
 {
 	struct tmp_node *node = tmp_node_new_bare(fs, &(struct inode_spec){ .mode = status->stx_mode });
@@ -55,9 +61,9 @@ static struct tmp_node *node_from_origin(struct tmp_fs *fs, struct host_entry *o
 		return NULL;
 	host_view_fill(fs->lower, status, &node->inode);
 	node->inode.nlink = max(node->inode.nlink, 1U);
-	node->origin = host_entry_ref(origin);
 	node->linked_on_host = is_linked(status);
-	hash_insert(&fs->by_origin, &node->by_origin, origin_hash(origin, node->linked_on_host));
+	node->seen = (struct sighting){ stamp_of(status, !node->linked_on_host), clock_realtime() };
+	origin_attach(node, origin);
 	if (S_ISDIR(status->stx_mode)) {
 		const struct host_id *above = &(origin->parent ?: origin)->id;
 		node->folder.parent_ino = host_view_ino(fs->lower, above->dev, above->ino);
@@ -102,6 +108,9 @@ int origin_lookup(struct tmp_node *folder, const char *name, struct inode **out)
 		return err;
 
 	struct tmp_node *node = origin_find_node(fs, entry, is_linked(&status));
+	/* It may have had one name when it was changed, before `kordon apply` gave it another. */
+	if (!node && is_linked(&status))
+		node = origin_find_node(fs, entry, false);
 	if (node)
 		inode_ref(&node->inode);
 	else

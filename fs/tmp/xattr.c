@@ -111,6 +111,16 @@ int tmp_list_xattrs(struct inode *inode, char *names, size_t capacity)
 	return (int)length;
 }
 
+const char *tmp_xattr_at(const struct tmp_node *node, uint64_t index, size_t *length)
+{
+	list_for_each(&node->xattrs, struct xattr, xattr, node) {
+		*length = xattr->name_size + xattr->length;
+		if (index-- == 0)
+			return xattr->name;
+	}
+	return NULL;
+}
+
 void tmp_free_xattrs(struct tmp_node *node)
 {
 	list_for_each(&node->xattrs, struct xattr, xattr, node)

@@ -35,6 +35,11 @@ void boot_network_late(const struct control_command *command, struct descriptors
 /* Takes the socket that comes with a COMMAND_FORWARD_PORTS, before the guest runs. */
 void boot_forward_ports(struct descriptors *fds);
 
+/* Takes the socket that comes with a COMMAND_CHANGES. It must not block. */
+void boot_send_changes(const struct control_command *command, struct descriptors *fds);
+/* For the new tmp or overlay file system of a node: numbers it, and fills it with the changes that were kept. */
+void boot_track_changes(const struct boot_message *message, uint32_t index, struct inode *root);
+
 /* Opens the host trees, and shuts the process in with them. Returns a descriptor for each node,
  * or -1 where the node is no tree. */
 int *confine_to_trees(const struct boot_message *message);

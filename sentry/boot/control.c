@@ -72,6 +72,9 @@ static void obey(struct job *job, const struct control_command *command, struct 
 	case COMMAND_LIMIT:
 		change_limits(job, command);
 		break;
+	case COMMAND_CHANGES:
+		boot_send_changes(command, fds);
+		break;
 	case COMMAND_FORWARD_PORTS:
 		boot_forward_ports(fds);
 		break;

@@ -105,7 +105,7 @@ static int reach(const struct fs_context *fs, const char *given, uint32_t mode, 
 	return -ELOOP;
 }
 
-static int new_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
+static int make_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
 {
 	const struct boot_node *node = &message->nodes[index];
 	int fd = tree_fds[index];
@@ -133,6 +133,15 @@ static int new_file_system(const struct boot_message *message, uint32_t index, i
 	default:
 		return hostfs_new(&tree, node->is.kind == NODE_READ_ONLY, out);
 	}
+}
+
+static int new_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
+{
+	uint32_t kind = message->nodes[index].is.kind;
+	int err = make_file_system(message, index, tree_fds, out);
+	if (err == 0 && (kind == NODE_COW || kind == NODE_TMP))
+		boot_track_changes(message, index, *out);
+	return err;
 }
 
 static int fill_if_empty(const struct path *path, const char *contents)

@@ -53,6 +53,7 @@ struct boot_settings {
 	bool takes_members; /* a pod, into whose mount namespace more trees will come */
 	bool shares_pids; /* a member that is in the pod's pid namespace */
 	bool no_new_privs;
+	bool has_changes; /* kept ones, to start from */
 };
 
 /* One step in building the guest's tree. Missing folders on the way to `path` are created. */

@@ -25,6 +25,7 @@ enum {
 	BOOT_FD_STREAMS, /* the first of them */
 	BOOT_FD_PASSABLE = BOOT_FD_STREAMS + STREAM_LIMIT, /* no command carries those from here on */
 	BOOT_FD_NOTES = BOOT_FD_PASSABLE,
+	BOOT_FD_CHANGES, /* the changes file of `has_changes` */
 	BOOT_FD_COUNT,
 };
 
@@ -40,6 +41,8 @@ enum command_kind {
 	COMMAND_FORWARD_PORTS, /* asks for each new port_list on the BOOT_FD_CONTROL that comes along */
 	COMMAND_TUNNEL, /* only on that socket: BOOT_FD_CONTROL is a connection for the guest's `port` */
 	COMMAND_EGRESS, /* gives a link to the warden to a sandbox that has none */
+	COMMAND_CHANGES, /* asks for the body of a changes file on the BOOT_FD_CONTROL that comes along */
+	COMMAND_FILES, /* serves sentry/files/protocol.h on the BOOT_FD_CONTROL that comes along */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
@@ -50,6 +53,10 @@ struct control_command {
 	union {
 		int32_t signo;
 		uint16_t port;
+		struct {
+			uint16_t mount; /* the number of the only one, or 0 */
+			bool digests_only, settles;
+		} changes;
 	};
 	uint16_t rows, columns, width, height;
 	uint32_t upstream_resolver;
