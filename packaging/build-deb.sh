@@ -26,13 +26,13 @@ linked=(libc6-dev libjson-c-dev libmd-dev zlib1g-dev libseccomp-dev)
 } >"$docs/copyright"
 
 # The other helpers need shared libraries. The tool that names their packages wants to be in a source package.
-mkdir "$stage/debian"
+mkdir "$stage/debian" "$stage/DEBIAN"
 touch "$stage/debian/control"
-depends=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O usr/libexec/kordon/* | sed 's/^shlibs:Depends=//')
+mapfile -t dynamic < <(find "$stage/usr/libexec/kordon" -type f ! -name kordon-sentry)
+depends=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O "${dynamic[@]}" | sed 's/^shlibs:Depends=//')
 rm -r "$stage/debian"
 
 version=$("$build/kordon" --version | sed -n '1s/.* version //p')
-mkdir "$stage/DEBIAN"
 cat >"$stage/DEBIAN/control" <<END
 Package: kordon
 Version: $version

@@ -26,7 +26,7 @@ kordon_image_SOURCES = \
 	cli/image/helper/rootfs.c \
 	cli/image/helper/tar.c \
 	cli/image/helper/unpack.c
-kordon_image_LDADD = libcli.a libsentry.a $(IMAGE_LIBS) $(JSON_LIBS) $(SECCOMP_LIBS)
+kordon_image_LDADD = libcli.a libsentry.a $(IMAGE_LIBS) $(JSON_LIBS)
 AM_CPPFLAGS += $(IMAGE_CFLAGS)
 
-unit_tests_SOURCES += tests/unit/image.c
+unit_tests_SOURCES += cli/image/helper/confine.c tests/unit/image.c

@@ -39,7 +39,7 @@ class Packaging(KordonTest):
         headings = " ".join(re.findall(r"^\.TP\n(.*)", (PACKAGING / "kordon.1").read_text(), re.MULTILINE))
         self.assertEqual(set(commands) - set(headings.split()), set())
 
-    @unittest.skipUnless(shutil.which("dpkg-deb"), "no dpkg-deb")
+    @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "no dpkg-dev")
     def test_the_debian_package_holds_a_kordon_that_runs(self):
         package = output(PACKAGING / "build-deb.sh", BUILD).strip()
         self.assertEqual(output("dpkg-deb", "--field", package, "Package"), "kordon\n")

@@ -1,6 +1,14 @@
-/* The rules for images that need no registry: names, places that may be dialled, and the configuration. */
+/* The rules for images that need no registry: names, places that may be dialled, the configuration and the walls. */
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "cli/image/config.h"
-#include "cli/image/store.h"
+#include "cli/image/folders.h"
+#include "cli/image/helper/helper.h"
+#include "cli/launch.h"
+#include "cli/paths.h"
+#include "sentry/boot/landlock.h"
 #include "tests/unit/unit.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -87,4 +95,54 @@ UNIT_TEST(the_root_is_the_working_folder_only_of_the_images_own_command)
 	ck_assert_uint_eq(image.command.count, 1);
 	ck_assert_pstr_eq(image_workdir(&image, true), "/");
 	ck_assert_pstr_eq(image_workdir(&image, false), NULL);
+}
+
+enum {
+	WRITES_DRAFT = 1 << 0,
+	WRITES_BLOBS = 1 << 1,
+	WRITES_ELSEWHERE = 1 << 2,
+	READS_ELSEWHERE = 1 << 3,
+	CHANGES_MODES = 1 << 4,
+	HAS_NETWORK = 1 << 5,
+	HAS_UNIX_SOCKETS = 1 << 6,
+	LEFT_TO_LANDLOCK = WRITES_BLOBS | WRITES_ELSEWHERE | READS_ELSEWHERE,
+};
+
+static int if_works(int result, int ability)
+{
+	return result >= 0 ? ability : 0;
+}
+
+static int make_file(const char *name)
+{
+	return open(name, O_WRONLY | O_CREAT, S_IRUSR);
+}
+
+static int abilities(void)
+{
+	return if_works(make_file("new"), WRITES_DRAFT) | if_works(make_file("../blobs/new"), WRITES_BLOBS) |
+	       if_works(make_file("../new"), WRITES_ELSEWHERE) | if_works(open("..", O_RDONLY), READS_ELSEWHERE) |
+	       if_works(chmod("..", S_IRWXU), CHANGES_MODES) | if_works(socket(AF_INET, SOCK_DGRAM, 0), HAS_NETWORK) |
+	       if_works(socket(AF_UNIX, SOCK_STREAM, 0), HAS_UNIX_SOCKETS);
+}
+
+static void expect_abilities(void (*confine)(const struct job *job), int expected)
+{
+	char store[] = "/tmp/kordon-test-XXXXXX";
+	ck_assert(mkdtemp(store) && mkdir(path_from(store, "blobs"), S_IRWXU) == 0);
+	ck_assert(mkdir(path_from(store, "draft"), S_IRWXU) == 0 && chdir(path_from(store, "draft")) == 0);
+	int pid = fork();
+	if (pid == 0) {
+		confine(&(struct job){ .store.path = store });
+		_exit(abilities());
+	}
+	int status = reap_child(pid);
+	ck_assert(remove_tree(AT_FDCWD, store) && WIFEXITED(status));
+	ck_assert_int_eq(WEXITSTATUS(status), expected | (landlock_abi() < LANDLOCK_ABI_REFER ? LEFT_TO_LANDLOCK : 0));
+}
+
+UNIT_TEST(each_step_of_the_helper_has_only_what_it_needs)
+{
+	expect_abilities(confine_for_fetch, WRITES_DRAFT | WRITES_BLOBS | HAS_NETWORK);
+	expect_abilities(confine_for_unpack, WRITES_DRAFT);
 }

@@ -1,14 +1,17 @@
 /* The helper's walls. The step that has the network and the credentials parses no archive, and the step that
- * parses archives has neither. Neither can change an image that is in the store. */
-#include <seccomp.h>
+ * parses archives has neither. Neither can write to an image that is in the store. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cli/image/helper/helper.h"
 #include "cli/paths.h"
 #include "cli/walls.h"
+#include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
+
+extern const struct sock_fprog filter_image_fetch, filter_image_unpack;
 
 /* What the resolver and the TLS library read. Some of those in /etc are often symlinks to elsewhere. */
 static const char *const system_paths[] = {
@@ -30,15 +33,6 @@ static const char *const system_paths[] = {
 	"/etc/ld.so.cache",
 };
 
-/* Landlock does not cover these, and neither step needs them. */
-static const char *const never_needed[] = {
-	"execve",      "execveat", "ptrace",   "process_vm_readv",  "process_vm_writev",
-	"pidfd_getfd", "kill",	   "tkill",    "pidfd_send_signal", "io_uring_setup",
-	"unshare",     "chmod",	   "fchmod",   "fchmodat",	    "chown",
-	"fchown",      "lchown",   "fchownat", "setxattr",	    "lsetxattr",
-	"fsetxattr",   "truncate", "keyctl",
-};
-
 struct reach {
 	struct boot_message trees;
 	int *fds;
@@ -57,25 +51,6 @@ static void allow(struct reach *reach, const char *path, uint32_t kind)
 		(struct boot_node){ .is = { .kind = kind, .is_file = !S_ISDIR(status.st_mode) } };
 }
 
-static int refuse(scmp_filter_ctx filter, const char *call)
-{
-	int number = seccomp_syscall_resolve_name(call);
-	return number == __NR_SCMP_ERROR ? 0 : seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number, 0);
-}
-
-static int load_filter(bool has_network)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	if (!filter)
-		return -ENOMEM;
-	int err = has_network ? 0 : refuse(filter, "socket") ?: refuse(filter, "socketpair");
-	for (size_t i = 0; i < ARRAY_SIZE(never_needed) && err == 0; i++)
-		err = refuse(filter, never_needed[i]);
-	err = err ?: seccomp_load(filter);
-	seccomp_release(filter);
-	return err;
-}
-
 static void confine(struct reach *reach, bool has_network)
 {
 	allow(reach, ".", NODE_SHARED);
@@ -83,7 +58,9 @@ static void confine(struct reach *reach, bool has_network)
 	int err = walls_drop_privileges(false);
 	if (err == 0 && landlock_abi() > 0)
 		err = landlock_confine(&reach->trees, reach->fds, true);
-	err = err ?: load_filter(has_network);
+	err = err
+		      ?: (int)host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0,
+					has_network ? &filter_image_fetch : &filter_image_unpack);
 	if (err < 0)
 		die("cannot confine kordon-image: %s", strerror(-err));
 	for (uint32_t i = 0; i < reach->fd_count; i++)
