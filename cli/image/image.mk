@@ -30,3 +30,4 @@ kordon_image_LDADD = libcli.a libsentry.a $(IMAGE_LIBS) $(JSON_LIBS)
 AM_CPPFLAGS += $(IMAGE_CFLAGS)
 
 unit_tests_SOURCES += cli/image/helper/confine.c tests/unit/image.c
+unit_tests_LDADD += $(JSON_LIBS)
