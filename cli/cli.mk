@@ -16,6 +16,7 @@ libcli_a_SOURCES = \
 	cli/logger.c \
 	cli/network.c \
 	cli/paths.c \
+	cli/platform.c \
 	cli/reports.c \
 	cli/rtnetlink.c \
 	cli/supervise.c \

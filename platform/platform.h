@@ -4,6 +4,7 @@
 #pragma once
 
 #include "platform/base/clock.h"
+#include "platform/choice.h"
 
 /* Guests may map from GUEST_BOTTOM up to GUEST_TOP. */
 #define GUEST_BOTTOM ((uint64_t)0x10000)
@@ -11,8 +12,9 @@
 
 /* Sets up the platform. The process must still have one thread and no filter of its own, and be
  * inside every other wall. `cpus` is how many processors the sandbox can use.
+ * If the platform has a device, `device` is its descriptor, which this closes.
  * On failure `*why` says what the host lacks. */
-MUST_USE int platform_init(unsigned cpus, const char **why);
+MUST_USE int platform_init(enum platform_kind kind, int device, unsigned cpus, const char **why);
 
 /* Kills every host process that runs guest code, and waits until they are gone. */
 void platform_shutdown(void);
@@ -30,7 +32,8 @@ void space_free(struct space *space);
  * code runs in it. If that cannot be shown, the space can only be freed. */
 MUST_USE bool space_park(struct space *space);
 
-/* `fd` must stay open until the change is committed. `populate` asks for page tables now. */
+/* `fd` is the memory file or a host file. It must stay open until the removal of its last page is committed.
+ * A page that the file lacks gives the guest SIGBUS. `populate` asks for page tables now. */
 void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate);
 void space_unmap(struct space *space, uint64_t addr, uint64_t length);
 void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot);
@@ -69,7 +72,7 @@ enum {
 
 struct stop {
 	enum stop_kind kind;
-	bool trapped; /* the call came from a `syscall` instruction, not through platform_call_jump() */
+	bool trapped; /* the call would have been faster through platform_call_jump() */
 	int signo, code;
 	uint64_t addr;
 	uint64_t trap, error; /* the processor's vector and error code */

@@ -6,6 +6,7 @@ libsentry_a_SOURCES += \
 	platform/base/alloc.c \
 	platform/base/cred.c \
 	platform/base/events.c \
+	platform/base/filter.c \
 	platform/base/guarded.c \
 	platform/base/hash.c \
 	platform/base/host.c \
@@ -30,24 +31,45 @@ libsentry_a_SOURCES += \
 	platform/base/wait.c \
 	platform/base/worker.c
 
+libsentry_a_SOURCES += platform/choice.c platform/fpu.c platform/platform.c platform/spin.c
+
 libsentry_a_SOURCES += \
 	platform/trap/context.c \
 	platform/trap/doorbell.c \
-	platform/trap/fpu.c \
 	platform/trap/handoff.c \
 	platform/trap/hosttask.c \
 	platform/trap/init.c \
 	platform/trap/space.c
 
+libsentry_a_SOURCES += \
+	platform/kvm/context.c \
+	platform/kvm/cpuid.c \
+	platform/kvm/init.c \
+	platform/kvm/machine.c \
+	platform/kvm/physical.c \
+	platform/kvm/pool.c \
+	platform/kvm/probe.c \
+	platform/kvm/registers.c \
+	platform/kvm/space.c \
+	platform/kvm/tables.c \
+	platform/kvm/vcpu.c
+
+ENTRY_FILES = $(srcdir)/platform/entry.h $(srcdir)/platform/entry.lds
+LINK_ENTRY = $(MKDIR_P) generated && $(CC) -I$(srcdir) -nostdlib -static -Wl,--build-id=none,-e,0 \
+	-Wl,-T,$(srcdir)/platform/entry.lds -o $@
 STUB_CODE = $(srcdir)/platform/trap/stub_trusted.S $(srcdir)/platform/trap/stub_guest.S
 
-generated/stub.elf: $(STUB_CODE) $(srcdir)/platform/trap/stub_abi.h $(srcdir)/platform/trap/stub.lds
-	$(AM_V_GEN)$(MKDIR_P) generated && $(CC) -I$(srcdir) -nostdlib -static -Wl,--build-id=none \
-		-Wl,-T,$(srcdir)/platform/trap/stub.lds -o $@ $(STUB_CODE)
+generated/stub.elf: $(STUB_CODE) $(srcdir)/platform/trap/stub_abi.h $(ENTRY_FILES)
+	$(AM_V_GEN)$(LINK_ENTRY) $(STUB_CODE)
 generated/stub_image.h: generated/stub.elf embed-image$(EXEEXT)
 	$(AM_V_GEN)./embed-image$(EXEEXT) stub generated/stub.elf >$@.tmp && mv $@.tmp $@
 
-BUILT_SOURCES += generated/stub_image.h
+generated/shim.elf: $(srcdir)/platform/kvm/shim.S $(srcdir)/platform/kvm/shim_abi.h $(ENTRY_FILES)
+	$(AM_V_GEN)$(LINK_ENTRY) $(srcdir)/platform/kvm/shim.S
+generated/shim_image.h: generated/shim.elf embed-image$(EXEEXT)
+	$(AM_V_GEN)./embed-image$(EXEEXT) shim generated/shim.elf >$@.tmp && mv $@.tmp $@
+
+BUILT_SOURCES += generated/stub_image.h generated/shim_image.h
 
 check_PROGRAMS += rogue-guest
 rogue_guest_SOURCES = tests/guest/main.c tests/walls/rogue_guest.c

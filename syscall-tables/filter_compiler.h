@@ -4,7 +4,7 @@
 #include <seccomp.h>
 #include <sys/syscall.h>
 
-#include "platform/base/base.h"
+#include "platform/base/filter.h"
 
 /* Declares `name` as a pointer to each of the values in turn. */
 #define FOR_EACH_VALUE(name, ...)                                               \

@@ -5,6 +5,7 @@ Each table becomes `const struct sock_fprog filter_NAME`. Its lines, with # comm
     header HEADER                 a header that defines the constants used below
     include TABLE                 the rules of another table
     default ACTION                a table without one is only for inclusion
+    default next                  makes it a part, for platform/base/filter.h to join with others
     CALL ACTION [CONDITION ...]   all conditions must hold; rows for one call are alternatives
 
 ACTION is allow, trap, kill, notify or an errno name. CONDITION is argN==VALUE, argN!=VALUE,
@@ -17,7 +18,7 @@ import sys
 from pathlib import Path
 
 ACTIONS = {"allow": "SCMP_ACT_ALLOW", "trap": "SCMP_ACT_TRAP", "kill": "SCMP_ACT_KILL_PROCESS",
-           "notify": "SCMP_ACT_NOTIFY"}
+           "notify": "SCMP_ACT_NOTIFY", "next": "FILTER_NEXT"}
 
 
 def rows(table: Path) -> list[list[str]]:

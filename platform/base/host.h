@@ -40,3 +40,5 @@ static inline void host_close_cleanup(const int *fd)
 
 /* The host's monotonic clock in nanoseconds, for code that runs without the kernel lock. */
 int64_t host_monotonic(void);
+/* The processor time of a process, or of one of the sentry's threads. 0 once it has ended. */
+int64_t host_cpu_time(int32_t id, bool is_thread);

@@ -85,11 +85,5 @@ void host_task_signal(const struct host_task *task, int signo)
 
 nanos host_task_cpu_time(const struct host_task *task)
 {
-	enum {
-		CPUCLOCK_SCHED = 2,
-		CPUCLOCK_PID_SHIFT = 3
-	};
-	struct timespec time = { 0 };
-	host_call(clock_gettime, (int32_t)(~(uint32_t)task->pid << CPUCLOCK_PID_SHIFT | CPUCLOCK_SCHED), &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return host_cpu_time(task->pid, false);
 }

@@ -36,7 +36,7 @@ static void thread_free(struct thread *thread)
 static void reset_slot(struct thread *thread)
 {
 	memset(thread->slot, 0, sizeof(*thread->slot));
-	thread->slot->turn = TURN_RINGING;
+	thread->slot->turn = TURN_ASLEEP;
 	thread->slot->self = thread->slot_addr;
 	thread->slot->call_entry = STUB_CODE + stub_at_call_entry;
 	thread->slot->fpu_features = platform_fpu_features();
@@ -141,7 +141,7 @@ static int start_stub(struct space *space)
 	return 0;
 }
 
-int space_new(struct space **out)
+int trap_space_new(struct space **out)
 {
 	struct space *space = list_first(&pool, struct space, pool_node);
 	if (space) {
@@ -181,7 +181,7 @@ static bool park_threads(struct space *space)
 	return true;
 }
 
-bool space_park(struct space *space)
+bool trap_space_park(struct space *space)
 {
 	if (space->dead || space->slots_used > POOLED_THREADS_MAX || !UNLOCKED(park_threads(space))) {
 		space->unfit = true;
@@ -194,12 +194,12 @@ bool space_park(struct space *space)
 	return true;
 }
 
-void space_free(struct space *space)
+void trap_space_free(struct space *space)
 {
 	bool keep = !space->unfit && pool_count < POOL_MAX && space->slots_used <= POOLED_THREADS_MAX;
 	if (keep)
-		space_unmap(space, 0, GUEST_TOP);
-	if (!keep || space_commit(space) < 0 || !space_park(space)) {
+		trap_space_unmap(space, 0, GUEST_TOP);
+	if (!keep || trap_space_commit(space) < 0 || !trap_space_park(space)) {
 		space_destroy(space);
 		return;
 	}
@@ -236,13 +236,13 @@ static int settle(struct space *space, bool done)
 	return space->dead ? -ESRCH : 0;
 }
 
-int space_commit(struct space *space)
+int trap_space_commit(struct space *space)
 {
 	uint32_t end = space->queued;
 	return settle(space, UNLOCKED(run_ring(space, end)));
 }
 
-int space_commit_now(struct space *space)
+int trap_space_commit_now(struct space *space)
 {
 	return settle(space, run_ring(space, space->queued));
 }
@@ -250,32 +250,30 @@ int space_commit_now(struct space *space)
 static void queue(struct space *space, struct ring_op op)
 {
 	if (space->queued - READ_ONCE(space->done) >= RING_OPS)
-		space_commit_now(space);
+		trap_space_commit_now(space);
 	if (!space->dead)
 		space->cloner.control->ring[space->queued++ % RING_OPS] = op;
 	stats.mapping_ops++;
 }
 
-void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate)
+void trap_space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset,
+		    bool populate)
 {
-	ASSERT(addr >= GUEST_BOTTOM && addr < GUEST_TOP && length <= GUEST_TOP - addr);
 	uint64_t flags = MAP_SHARED | MAP_FIXED | (populate ? MAP_POPULATE : 0);
 	queue(space, (struct ring_op){ SYS_mmap, { addr, length, (uint64_t)prot, flags, (uint64_t)fd, offset }, 0 });
 }
 
-void space_unmap(struct space *space, uint64_t addr, uint64_t length)
+void trap_space_unmap(struct space *space, uint64_t addr, uint64_t length)
 {
-	ASSERT(addr < GUEST_TOP && length <= GUEST_TOP - addr);
 	queue(space, (struct ring_op){ SYS_munmap, { addr, length }, 0 });
 }
 
-void space_protect(struct space *space, uint64_t addr, uint64_t length, int prot)
+void trap_space_protect(struct space *space, uint64_t addr, uint64_t length, int prot)
 {
-	ASSERT(addr < GUEST_TOP && length <= GUEST_TOP - addr);
 	queue(space, (struct ring_op){ SYS_mprotect, { addr, length, (uint64_t)prot }, 0 });
 }
 
-void space_barrier(struct space *space)
+void trap_space_barrier(struct space *space)
 {
 	queue(space, (struct ring_op){ SYS_membarrier, { MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE }, 0 });
 	queue(space, (struct ring_op){ SYS_membarrier, { MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE }, 0 });

@@ -1,8 +1,11 @@
 /* The trap platform's address spaces, which are stubs, and the host threads in them. */
 #pragma once
 
+#include "platform/backend.h"
+#include "platform/base/events.h"
 #include "platform/base/list.h"
 #include "platform/base/mutex.h"
+#include "platform/spin.h"
 #include "platform/trap/hosttask.h"
 
 /* A host task that runs guest code for one context at a time. */
@@ -12,9 +15,7 @@ struct thread {
 	struct slot *slot;
 	uint64_t slot_addr;
 	bool inherited; /* another process had it last, and chose the state that it sleeps in */
-	/* The hand-off's own. */
-	bool spinning;
-	nanos resumed_at, interval; /* the latter is a moving average of the time between stops */
+	struct spinner spinner;
 };
 
 struct space {
@@ -32,6 +33,16 @@ struct space {
 	bool failed;
 };
 
+/* It borrows a thread of its space at its first run, and keeps it until it leaves. */
+struct trap_context {
+	struct context common;
+	struct thread *thread;
+	bool in_run, interrupted;
+	struct timer resend;
+	nanos resend_delay, cpu_time_at_resend;
+	nanos cpu_time, thread_time_seen;
+};
+
 /* An idle thread of the space, or a new one, which blocks. NULL if none can be had. */
 struct thread *space_take_thread(struct space *space);
 void space_put_thread(struct space *space, struct thread *thread);
@@ -42,13 +53,21 @@ void space_kill(struct space *space);
 MUST_USE bool handoff_exchange(struct thread *thread);
 /* The sentry will not answer soon: the guest should sleep. */
 void handoff_rest(struct thread *thread);
-/* Counts contexts that start or stop wanting a processor. */
-void handoff_count_runnable(int change);
-void handoff_init(unsigned cpus);
 
-/* False if the processor or the host lacks what the stub needs. */
-MUST_USE bool fpu_init(void);
-void fpu_write_initial(void *image);
-bool fpu_is_valid(const void *image);
-
-void contexts_init(void);
+/* For the platform_ops. */
+int trap_space_new(struct space **out);
+void trap_space_free(struct space *space);
+bool trap_space_park(struct space *space);
+void trap_space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset,
+		    bool populate);
+void trap_space_unmap(struct space *space, uint64_t addr, uint64_t length);
+void trap_space_protect(struct space *space, uint64_t addr, uint64_t length, int prot);
+void trap_space_barrier(struct space *space);
+int trap_space_commit(struct space *space);
+int trap_space_commit_now(struct space *space);
+void trap_context_leave(struct context *common);
+void trap_context_rest(struct context *common);
+void trap_context_run(struct context *common, struct regs *regs, struct stop *stop);
+int trap_context_get_fpu(struct context *common, void *image);
+void trap_context_interrupt(struct context *common);
+nanos trap_context_cpu_time(struct context *common);

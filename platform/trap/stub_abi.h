@@ -7,6 +7,8 @@
  *   slots     writable, one for each guest thread */
 #pragma once
 
+#include "platform/entry.h"
+
 #define STUB_CODE 0x7fff00000000
 #define STUB_CODE_BYTES 0x1000
 #define STUB_CONTROL (STUB_CODE + 0x10000)
@@ -41,11 +43,6 @@
 #define MAILBOX_RESULT 4
 #define MAILBOX_DONE 8
 
-/* Whose turn it is in a slot, and if the sentry's, how the guest waits. */
-#define TURN_GUEST 0
-#define TURN_SPINNING 1
-#define TURN_RINGING 2
-
 #define COMMAND_RESUME 0
 #define COMMAND_SAVE_FPU 1
 
@@ -65,9 +62,7 @@
 #define SLOT_FAULT_ADDR 200
 #define SLOT_FAULT_ERROR 208
 #define SLOT_FAULT_TRAP 216
-#define SLOT_SIGMASK 256
-#define SLOT_PENDING 264
-#define SLOT_ANSWERS 272
+#define SLOT_IN_PLACE 256
 #define SLOT_SELF 304
 #define SLOT_CALL_ENTRY 312
 #define SLOT_FPU_FEATURES 320
@@ -82,7 +77,7 @@
 
 #include <linux/filter.h>
 
-#include "platform/platform.h"
+#include "platform/fpu.h"
 
 #define STUB_FILTER_MAX 256
 
@@ -134,11 +129,9 @@ struct slot {
 	struct regs regs;
 	int64_t fault_code;
 	uint64_t fault_addr, fault_error, fault_trap;
-	_Alignas(64) uint64_t sigmask;
-	uint64_t pending;
-	struct fast_answers answers;
+	_Alignas(64) struct in_place in_place;
 	uint64_t self, call_entry, fpu_features;
-	_Alignas(SLOT_FPU) uint8_t fpu[SLOT_STACK - SLOT_FPU];
+	_Alignas(SLOT_FPU) uint8_t fpu[FPU_BYTES_MAX];
 	uint8_t stack[SLOT_BYTES - SLOT_STACK];
 };
 
@@ -150,8 +143,7 @@ STUB_ABI_FIELD(order, action, ORDER_ACTION);
 STUB_ABI_FIELD(control, ring, CONTROL_RING);
 STUB_ABI_FIELD(slot, regs, SLOT_REGS);
 STUB_ABI_FIELD(slot, fault_code, SLOT_FAULT_CODE);
-STUB_ABI_FIELD(slot, sigmask, SLOT_SIGMASK);
-STUB_ABI_FIELD(slot, answers, SLOT_ANSWERS);
+STUB_ABI_FIELD(slot, in_place, SLOT_IN_PLACE);
 STUB_ABI_FIELD(slot, self, SLOT_SELF);
 _Static_assert(sizeof(struct ring_op) == 1 << RING_OP_SHIFT, "ring op");
 _Static_assert(sizeof(struct control) == STUB_CONTROL_BYTES, "control");

@@ -3,31 +3,7 @@
  * A stop comes in as a host signal, on the stack in the thread's slot, or as a jump from a patched
  * call site. Both save the registers in the slot and pass the turn. Handlers never return through
  * the host: they block no signal, and the registers are loaded here. */
-#include <asm/unistd.h>
-
 #include "platform/trap/stub_abi.h"
-
-/* Offsets in a struct regs, which starts as the general registers of a sigcontext do. */
-#define R8 0
-#define R9 8
-#define R10 16
-#define R11 24
-#define R12 32
-#define R13 40
-#define R14 48
-#define R15 56
-#define RDI 64
-#define RSI 72
-#define RBP 80
-#define RBX 88
-#define RDX 96
-#define RAX 104
-#define RCX 112
-#define RSP 120
-#define RIP 128
-#define RFLAGS 136
-#define FS_BASE 144
-#define GS_BASE 152
 
 #define UCONTEXT_REGS 40
 #define UCONTEXT_ERROR 192
@@ -37,54 +13,15 @@
 #define SIGINFO_ADDR 16
 #define SIGINFO_ARCH 28
 
-#define ANSWER_PID 0
-#define ANSWER_TID 4
-#define ANSWER_UID 8
-#define ANSWER_EUID 12
-#define ANSWER_GID 16
-#define ANSWER_EGID 20
-#define ANSWER_DISABLED 24
-
 #define SIGSYS 31
 #define AUDIT_ARCH_X86_64 0xc000003e
-#define SIG_UNBLOCK 1
-#define SIG_SETMASK 2
-#define UNBLOCKABLE 0x40100 /* SIGKILL and SIGSTOP */
-#define USER_CS 0x33
-#define USER_SS 0x2b
-#define FLAG_TRAP 0x100
 #define CPU_MASK 0xfff
-
-/* Loads all but %rsp from the struct regs at %rbx. Leaves the flags alone. */
-.macro load_registers
-	mov R8(%rbx), %r8
-	mov R9(%rbx), %r9
-	mov R10(%rbx), %r10
-	mov R11(%rbx), %r11
-	mov R12(%rbx), %r12
-	mov R13(%rbx), %r13
-	mov R14(%rbx), %r14
-	mov R15(%rbx), %r15
-	mov RDI(%rbx), %rdi
-	mov RSI(%rbx), %rsi
-	mov RBP(%rbx), %rbp
-	mov RDX(%rbx), %rdx
-	mov RAX(%rbx), %rax
-	mov RCX(%rbx), %rcx
-	mov RBX(%rbx), %rbx
-.endm
 
 /* XSAVE or XRSTOR at %rcx, for the slot at %rbx. */
 .macro move_fpu instruction
 	mov SLOT_FPU_FEATURES(%rbx), %eax
 	mov SLOT_FPU_FEATURES + 4(%rbx), %edx
 	\instruction (%rcx)
-.endm
-
-.macro answer_id call, field
-	mov SLOT_ANSWERS + \field(%rbx), %ecx
-	cmp $\call, %rax
-	je answered
 .endm
 
 	.text
@@ -98,20 +35,7 @@ call_entry:
 	lea SLOT_BYTES(%rbx), %rsp
 	pushfq
 	pop %r11
-	mov %r8, SLOT_REGS + R8(%rbx)
-	mov %r9, SLOT_REGS + R9(%rbx)
-	mov %r10, SLOT_REGS + R10(%rbx)
-	mov %r11, SLOT_REGS + R11(%rbx)
-	mov %r12, SLOT_REGS + R12(%rbx)
-	mov %r13, SLOT_REGS + R13(%rbx)
-	mov %r14, SLOT_REGS + R14(%rbx)
-	mov %r15, SLOT_REGS + R15(%rbx)
-	mov %rdi, SLOT_REGS + RDI(%rbx)
-	mov %rsi, SLOT_REGS + RSI(%rbx)
-	mov %rbp, SLOT_REGS + RBP(%rbx)
-	mov %rdx, SLOT_REGS + RDX(%rbx)
-	mov %rax, SLOT_REGS + RAX(%rbx)
-	mov %rcx, SLOT_REGS + RCX(%rbx)
+	save_registers SLOT_REGS
 	mov %rcx, SLOT_REGS + RIP(%rbx)
 	mov %r11, SLOT_REGS + RFLAGS(%rbx)
 	rdfsbase %rcx
@@ -126,55 +50,8 @@ call_entry:
 	cmp $__NR_vfork - __NR_clone, %rax
 	jbe save_fpu
 
-/* Answers that could hurt only the caller. */
 try_answer:
-	cmpb $0, SLOT_ANSWERS + ANSWER_DISABLED(%rbx)
-	jne pass_turn
-	mov SLOT_REGS + RAX(%rbx), %rax
-	answer_id __NR_getpid, ANSWER_PID
-	answer_id __NR_gettid, ANSWER_TID
-	answer_id __NR_getuid, ANSWER_UID
-	answer_id __NR_geteuid, ANSWER_EUID
-	answer_id __NR_getgid, ANSWER_GID
-	answer_id __NR_getegid, ANSWER_EGID
-	cmp $__NR_rt_sigprocmask, %rax
-	jne pass_turn
-
-	mov SLOT_REGS + RDI(%rbx), %edi
-	cmp $SIG_SETMASK, %edi
-	ja pass_turn
-	cmpq $8, SLOT_REGS + R10(%rbx)
-	jne pass_turn
-	mov SLOT_REGS + RSI(%rbx), %rsi
-	mov SLOT_REGS + RDX(%rbx), %rdx
-	mov SLOT_SIGMASK(%rbx), %r8
-	mov %r8, %rax
-	/* A fault from here to mask_end leaves the call to the sentry. */
-mask_start:
-	test %rsi, %rsi
-	jz 2f
-	mov (%rsi), %rax
-	cmp $SIG_UNBLOCK, %edi
-	ja 2f
-	je 1f
-	or %r8, %rax
-	jmp 2f
-1:	not %rax
-	and %r8, %rax
-2:	test %rdx, %rdx
-	jz mask_end
-	mov %r8, (%rdx)
-mask_end:
-	and $~UNBLOCKABLE, %rax
-	mov %rax, %r8
-	xchg %r8, SLOT_SIGMASK(%rbx) /* ordered before the load of the pending set */
-	xor %ecx, %ecx
-	not %rax
-	test %rax, SLOT_PENDING(%rbx)
-	jz answered
-	movl $1, SLOT_INTERRUPT(%rbx)
-answered:
-	mov %rcx, SLOT_REGS + RAX(%rbx)
+	answer_in_place SLOT_REGS, SLOT_IN_PLACE, SLOT_INTERRUPT, pass_turn
 	jmp resume
 
 save_fpu:
@@ -207,7 +84,7 @@ await_turn:
 	cmp $GUEST_SPIN_CYCLES, %eax
 	jb 1b
 2:	mov $TURN_SPINNING, %eax
-	mov $TURN_RINGING, %ecx
+	mov $TURN_ASLEEP, %ecx
 	lock cmpxchg %ecx, SLOT_TURN(%rbx)
 	cmp $TURN_GUEST, %eax
 	jne ring_doorbell
@@ -240,15 +117,8 @@ resume:
 	load_registers
 	jmp *%rcx
 
-/* Goes on from the struct regs at %rbx. */
 return_exactly:
-	push $USER_SS
-	push RSP(%rbx)
-	push RFLAGS(%rbx)
-	push $USER_CS
-	push RIP(%rbx)
-	load_registers
-	iretq
+	return_by_iret
 
 /* The handler of every signal: %edi is the number, %rsi the siginfo and %rdx the ucontext. */
 	.globl signal_entry

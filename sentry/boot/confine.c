@@ -1,18 +1,15 @@
 /* The walls that the sentry puts up itself, before any guest runs: Landlock and its seccomp filter.
  * The cli has seen to namespaces, capabilities and no_new_privs. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-
 #include "fs/host/watch.h"
 #include "net/socket.h"
 #include "platform/base/alloc.h"
+#include "platform/base/filter.h"
 #include "sentry/boot/boot.h"
 #include "sentry/boot/landlock.h"
 #include "sentry/boot/trees.h"
 #include "sentry/call_info.h"
 
-extern const struct sock_fprog filter_sentry, filter_sentry_watcher, filter_sentry_writer, filter_sentry_networked,
-	filter_sentry_networked_watcher, filter_sentry_networked_writer;
+extern const struct sock_fprog filter_sentry, filter_watch, filter_changes, filter_network;
 
 static bool changes_trees_itself(const struct boot_message *message)
 {
@@ -64,39 +61,34 @@ static void name_refused_call(UNUSED int signo, siginfo_t *info, UNUSED void *co
 	boot_fail("the sentry's filter refused the host call %s (%d)", call ? call->name : "?", info->si_syscall);
 }
 
-/* Turns each kill into a signal. The call is refused all the same. */
-static void trap_refused_calls(struct sock_fprog *filter, struct sock_filter copy[BPF_MAXINSNS])
+static void allow_calls(struct filter *filter, const struct boot_message *message)
 {
-	for (unsigned i = 0; i < filter->len; i++) {
-		copy[i] = filter->filter[i];
-		if (copy[i].code == (BPF_RET | BPF_K) && copy[i].k == SECCOMP_RET_KILL_PROCESS)
-			copy[i].k = SECCOMP_RET_TRAP;
-	}
-	filter->filter = copy;
-	sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = name_refused_call, .sa_flags = SA_SIGINFO }, NULL);
-}
-
-static struct sock_fprog filter_for(const struct boot_message *message)
-{
-	bool networked = message->settings.host_network;
-	if (changes_trees_itself(message))
-		return networked ? filter_sentry_networked_writer : filter_sentry_writer;
+	/* The platform's calls are the most frequent. */
+	filter_add(filter, platforms[message->settings.platform].calls);
+	filter_add(filter, &filter_sentry);
 	if (message->settings.in_mount_namespace)
-		return networked ? filter_sentry_networked_watcher : filter_sentry_watcher;
-	return networked ? filter_sentry_networked : filter_sentry;
+		filter_add(filter, &filter_watch);
+	if (changes_trees_itself(message))
+		filter_add(filter, &filter_changes);
+	if (message->settings.host_network)
+		filter_add(filter, &filter_network);
 }
 
 void confine_calls(const struct boot_message *message)
 {
-	struct sock_fprog filter = filter_for(message);
-	struct sock_filter copy[BPF_MAXINSNS];
+	struct filter filter;
+	filter.length = 0;
+	allow_calls(&filter, message);
+	/* For --debug a signal stands in for the kill. The call is refused all the same. */
+	uint32_t refusal = message->settings.debug ? SECCOMP_RET_TRAP : SECCOMP_RET_KILL_PROCESS;
 	if (message->settings.debug)
-		trap_refused_calls(&filter, copy);
+		sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = name_refused_call, .sa_flags = SA_SIGINFO },
+			  NULL);
 	if (message->settings.host_network)
 		socket_use_host_network();
 	if (message->settings.in_mount_namespace)
 		shared_watch_enable();
 	if (message->settings.has_broker)
 		hostchange_use_broker(BOOT_FD_BROKER);
-	boot_check(host_call(seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "install the sentry's seccomp filter");
+	boot_check(filter_install(&filter, refusal), "install the sentry's seccomp filter");
 }

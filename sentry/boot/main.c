@@ -96,8 +96,10 @@ int main(void)
 	tasks_init();
 
 	const char *why = "";
-	if (platform_init(message->settings.cpus, &why) < 0)
-		boot_fail("this host cannot run a sandbox: %s", why);
+	if (platform_init(message->settings.platform, BOOT_FD_PLATFORM, message->settings.cpus, &why) < 0)
+		boot_fail("this host cannot run a sandbox on the %s platform: %s%s",
+			  platforms[message->settings.platform].name, why,
+			  message->settings.platform == PLATFORM_TRAP ? "" : "; use --platform trap");
 	confine_calls(message);
 
 	prepare_kernel();

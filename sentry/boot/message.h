@@ -54,6 +54,7 @@ struct boot_settings {
 	bool shares_pids; /* a member that is in the pod's pid namespace */
 	bool no_new_privs;
 	bool has_changes; /* kept ones, to start from */
+	uint8_t platform; /* a platform_kind */
 };
 
 /* One step in building the guest's tree. Missing folders on the way to `path` are created. */

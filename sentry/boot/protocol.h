@@ -26,6 +26,7 @@ enum {
 	BOOT_FD_PASSABLE = BOOT_FD_STREAMS + STREAM_LIMIT, /* no command carries those from here on */
 	BOOT_FD_NOTES = BOOT_FD_PASSABLE,
 	BOOT_FD_CHANGES, /* the changes file of `has_changes` */
+	BOOT_FD_PLATFORM, /* its device, if it has one */
 	BOOT_FD_COUNT,
 };
 

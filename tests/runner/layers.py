@@ -20,8 +20,9 @@ def objection(source: PurePosixPath, header: PurePosixPath) -> Optional[str]:
         return "name headers from the top of the tree"
     if other == "tests" or (other in LAYERS and LAYERS.index(other) > LAYERS.index(own)):
         return f"{other}/ is above {own}/"
-    if header.is_relative_to("platform/trap") and (own != "platform" or source.is_relative_to("platform/base")):
-        return "platform/trap is reached only through platform/platform.h"
+    for platform in ("platform/trap", "platform/kvm"):
+        if header.is_relative_to(platform) and not source.is_relative_to(platform):
+            return f"{platform} is reached only through platform/platform.h"
     return None
 
 

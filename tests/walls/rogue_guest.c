@@ -207,7 +207,7 @@ static void post_exit(struct slot *slot)
 	slot->regs.rax = SYS_exit_group;
 	slot->regs.rdi = 0;
 	slot->event = EVENT_CALL;
-	__atomic_store_n(&slot->turn, TURN_RINGING, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&slot->turn, TURN_ASLEEP, __ATOMIC_SEQ_CST);
 }
 
 static void *exit_and_keep_counting(void *counter)

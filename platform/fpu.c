@@ -1,9 +1,11 @@
 /* XSAVE images: their size on this processor, and which ones it accepts. */
+#include "platform/fpu.h"
+
 #include <cpuid.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "platform/trap/stub.h"
+#include "platform/platform.h"
 
 #define HWCAP2_HAS_FSGSBASE 2
 #define XSAVE_LEAF 0xd
@@ -14,27 +16,19 @@
 #define INITIAL_MXCSR 0x1f80
 #define OLD_MXCSR_MASK 0xffbf
 
-struct xsave_start {
-	uint16_t control_word;
-	uint8_t x87_status[22];
-	uint32_t mxcsr, mxcsr_mask;
-	uint8_t registers[480];
-	uint64_t features;
-	uint64_t must_be_zero[7];
-};
-
 static uint64_t features;
 static size_t size = sizeof(struct xsave_start);
 static uint32_t mxcsr_mask;
 
-bool fpu_init(void)
+bool fpu_init(uint64_t allowed)
 {
 	unsigned eax, ebx, ecx, edx;
 	if (!(getauxval(AT_HWCAP2) & HWCAP2_HAS_FSGSBASE) || !__get_cpuid(1, &eax, &ebx, &ecx, &edx) ||
 	    !(ecx & bit_OSXSAVE))
 		return false;
 	__asm__("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
-	features = ((uint64_t)edx << 32 | eax) & ~AMX_FEATURES;
+	features = ((uint64_t)edx << 32 | eax) & ~AMX_FEATURES & allowed;
+	size = sizeof(struct xsave_start);
 	for (uint64_t left = features & ~(uint64_t)LEGACY_FEATURES; left; left &= left - 1) {
 		__cpuid_count(XSAVE_LEAF, __builtin_ctzll(left), eax, ebx, ecx, edx);
 		size = max(size, (size_t)ebx + eax);
@@ -42,7 +36,7 @@ bool fpu_init(void)
 	_Alignas(16) struct xsave_start own = { 0 };
 	__asm__ volatile("fxsave64 %0" : "+m"(own));
 	mxcsr_mask = own.mxcsr_mask ?: OLD_MXCSR_MASK;
-	return size <= SLOT_STACK - SLOT_FPU;
+	return size <= FPU_BYTES_MAX;
 }
 
 size_t platform_fpu_size(void)

@@ -1,5 +1,4 @@
-/* The stub is position-independent code and nothing else. */
-ENTRY(bootstrap)
+/* The stub and the shim are position-independent code and nothing else. */
 SECTIONS
 {
 	. = 0x1000;
