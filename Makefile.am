@@ -59,11 +59,11 @@ include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk
 include cli/image/image.mk
-include cli/audit/audit.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
 include cli/warden/warden.mk
 include cli/review/review.mk
+include cli/audit/audit.mk
 include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.

@@ -23,6 +23,17 @@ const char *end_reason_name(enum end_reason reason)
 	return names[reason];
 }
 
+const char *denial_kind_name(enum denial_kind kind)
+{
+	static const char *const kinds[] = {
+		[DENIED_LOOKUP] = "lookup",
+		[DENIED_CONNECTION] = "connection",
+		[DENIED_REQUEST] = "request",
+		[DENIED_FILE] = "file",
+	};
+	return kinds[kind];
+}
+
 void ending_add_denial(struct ending *ending, const struct denial *denial)
 {
 	uint64_t count = denial->count ?: 1;
@@ -87,14 +98,8 @@ static struct json_object *new_texts(struct strings texts)
 
 static struct json_object *new_denial(const struct denial *denial)
 {
-	static const char *const kinds[] = {
-		[DENIED_LOOKUP] = "lookup",
-		[DENIED_CONNECTION] = "connection",
-		[DENIED_REQUEST] = "request",
-		[DENIED_FILE] = "file",
-	};
 	struct json_object *object = json_object_new_object();
-	put_text(object, "kind", kinds[denial->kind]);
+	put_text(object, "kind", denial_kind_name(denial->kind));
 	json_object_object_add(object, "target", new_text(denial->target));
 	json_object_object_add(object, "why", new_text(denial->why));
 	put_number(object, "count", denial->count);

@@ -48,6 +48,7 @@ struct ending {
 
 /* As cli.md spells it. */
 const char *end_reason_name(enum end_reason reason);
+const char *denial_kind_name(enum denial_kind kind);
 /* Copies it, or counts it if it is there already. */
 void ending_add_denial(struct ending *ending, const struct denial *denial);
 /* Takes what a checked report says. REPORT_ENDED gives the reason and the exit code too, unless there is a reason

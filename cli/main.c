@@ -15,6 +15,7 @@ static const struct command {
 	{ "do", "run a command in a new sandbox", do_command },
 	{ "pull", "bring an image into the store", pull_command },
 	{ "images", "list, remove or prune the stored images", images_command },
+	{ "audit", "show or verify an audit log", audit_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
 	{ "create", "set up a container from an OCI bundle", create_command },
@@ -38,7 +39,7 @@ static const struct command {
 };
 
 static const char *const planned_commands[] = {
-	"checkpoint", "restore", "diff", "apply", "cp", "fork", "audit", "serve", "mcp", "debug",
+	"checkpoint", "restore", "diff", "apply", "cp", "fork", "serve", "mcp", "debug",
 };
 
 static char *usage(void)

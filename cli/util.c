@@ -31,8 +31,7 @@ char *format_string(const char *format, ...)
 	return string;
 }
 
-/* The length of the printable character at `text`, or 0 if it is a control or not valid UTF-8. */
-static size_t printable_length(const uint8_t *text, size_t left)
+size_t printable_length(const uint8_t *text, size_t left)
 {
 	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
 	if (text[0] < 0x80)

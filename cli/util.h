@@ -17,6 +17,8 @@ int must(long result, const char *action);
 
 /* A copy that a terminal shows as text: anything but printable UTF-8 is written as \xNN. */
 char *printable(const char *text, size_t length);
+/* The length of the printable character at `text`, or 0 if it is a control or not valid UTF-8. */
+size_t printable_length(const uint8_t *text, size_t left);
 bool is_utf8(const char *text, size_t length);
 
 void *resize_array(void *items, size_t count, size_t item_size);

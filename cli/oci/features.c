@@ -51,24 +51,16 @@ static struct json_object *parse_legible(const char *legible)
 	return field_parse(text, strlen(text), "a built-in text").value;
 }
 
-static void put_list(struct json_object *object, const char *key, struct strings names)
-{
-	struct json_object *list = json_object_new_array();
-	for (uint32_t i = 0; i < names.count; i++)
-		json_object_array_add(list, json_object_new_string(names.items[i]));
-	json_object_object_add(object, key, list);
-}
-
 int features_command(UNUSED int argc, char **argv)
 {
 	static const struct syntax syntax = { "", "Prints what a bundle may ask for, as JSON.", NULL, 0, 0 };
 	oci_begin(argv, &syntax);
 	struct json_object *all = parse_legible(features), *platform = put_object(all, "linux");
-	put_list(all, "mountOptions", known_mount_options());
-	put_list(platform, "namespaces", known_namespaces());
-	put_list(platform, "capabilities", known_capabilities());
-	put_list(put_object(platform, "seccomp"), "actions", known_seccomp_actions());
-	put_list(put_object(platform, "seccomp"), "operators", known_seccomp_operators());
+	put_strings(all, "mountOptions", known_mount_options());
+	put_strings(platform, "namespaces", known_namespaces());
+	put_strings(platform, "capabilities", known_capabilities());
+	put_strings(put_object(platform, "seccomp"), "actions", known_seccomp_actions());
+	put_strings(put_object(platform, "seccomp"), "operators", known_seccomp_operators());
 	puts(json_text(all, true));
 	return EXIT_SUCCESS;
 }

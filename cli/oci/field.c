@@ -181,6 +181,14 @@ void put_number(struct json_object *object, const char *key, uint64_t number)
 	json_object_object_add(object, key, json_object_new_uint64(number));
 }
 
+void put_strings(struct json_object *object, const char *key, struct strings list)
+{
+	struct json_object *array = json_object_new_array();
+	for (uint32_t i = 0; i < list.count; i++)
+		json_object_array_add(array, json_object_new_string(list.items[i]));
+	json_object_object_add(object, key, array);
+}
+
 void put_field(struct json_object *object, const char *key, struct field field)
 {
 	if (field.value)

@@ -22,10 +22,6 @@ static const char *const unfinished[] = {
 
 	"secret",
 
-	"audit",
-
-	"audit-key",
-
 	"diff",
 
 	"idle-timeout",

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/audit/notes.h"
+#include "cli/audit/prepare.h"
 #include "cli/launch.h"
 #include "cli/warden/guest_files.h"
 #include "cli/warden/orders.h"
@@ -28,8 +30,9 @@ static struct {
 	struct strings published;
 	struct denial *denials; /* that the caller has yet to be given; they own their texts */
 	uint32_t denial_count;
-	const char *failure;
-} warden = { .socket = -1, .watch = -1 };
+	struct note_reader notes; /* the sentry's denials, unless the warden reads them for the audit log */
+	const char *failure, *stop;
+} warden = { .socket = -1, .watch = -1, .notes.ended = true };
 
 void egress_check(const struct egress_policy *egress)
 {
@@ -51,14 +54,37 @@ static void fail(const char *why)
 	warden.failure = warden.failure ?: format_string("%s", why);
 }
 
+static void keep_denial(struct denial denial)
+{
+	denial.target = format_string("%s", denial.target);
+	denial.why = format_string("%s", denial.why);
+	APPEND(warden.denials, warden.denial_count) = denial;
+}
+
+static void take_note(const struct note *note, const struct strings *strings, UNUSED void *context)
+{
+	struct denial denial;
+	if (note_as_denial(note, strings, &denial))
+		keep_denial(denial);
+}
+
+static void take_notes(void)
+{
+	if (warden.notes.ended)
+		return;
+	notes_read(&warden.notes, take_note, NULL);
+	if (warden.notes.ended)
+		epoll_ctl(warden.watch, EPOLL_CTL_DEL, warden.notes.fd, NULL);
+}
+
 static void take_denial(struct field denied)
 {
-	APPEND(warden.denials, warden.denial_count) = (struct denial){
+	keep_denial((struct denial){
 		.kind = (enum denial_kind)field_unsigned(field_of(denied, "kind"), DENIED_FILE),
-		.target = format_string("%s", field_string(field_of(denied, "target"), "")),
-		.why = format_string("%s", field_string(field_of(denied, "why"), "")),
+		.target = field_string(field_of(denied, "target"), ""),
+		.why = field_string(field_of(denied, "why"), ""),
 		.count = field_unsigned(field_of(denied, "count"), UINT64_MAX),
-	};
+	});
 }
 
 /* False if there was none. `*answer` is set if it was one. */
@@ -79,6 +105,8 @@ static bool take_news(struct json_object **answer)
 		take_denial((struct field){ member, "the warden's news", "denied", 0 });
 	else if (json_object_object_get_ex(news, "fatal", &member))
 		fail(json_object_get_string(member));
+	else if (json_object_object_get_ex(news, "stop", &member))
+		warden.stop = format_string("%s", json_object_get_string(member));
 	else if (answer && json_object_object_get_ex(news, "answer", &member))
 		*answer = json_object_get(member);
 	json_object_put(news);
@@ -139,7 +167,14 @@ static bool make_pair(int ends[2])
 	return false;
 }
 
-static void start(struct descriptors fds)
+static void watch(int fd)
+{
+	must(epoll_ctl(warden.watch, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }),
+	     "watch the warden");
+}
+
+/* Takes `plan`. */
+static void start(struct json_object *plan, struct descriptors fds)
 {
 	AUTO_CLOSE int program = open_helper("kordon-warden");
 	int ends[2];
@@ -150,9 +185,8 @@ static void start(struct descriptors fds)
 		become_warden(program, ends[1]);
 	close(ends[1]);
 	warden.socket = ends[0];
-	must(epoll_ctl(warden.watch, EPOLL_CTL_ADD, warden.socket, &(struct epoll_event){ .events = EPOLLIN }),
-	     "watch the warden");
-	struct json_object *answer = ask(ORDER_PLAN, warden_plan(&warden.policy), fds);
+	watch(warden.socket);
+	struct json_object *answer = ask(ORDER_PLAN, plan, fds);
 	if (answer)
 		warden.published = field_strings(field_of((struct field){ answer, "the warden", "", 0 }, "published"));
 }
@@ -205,6 +239,8 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 	const struct egress_policy *egress = &policy->egress;
 	struct boot_settings *settings = &message->settings;
 	check_network(egress, settings);
+	if (policy->audit_key && !policy->audit)
+		die("--audit-key has no log to sign; add --audit FILE");
 	warden.policy = *policy;
 	warden.watch = must(epoll_create1(EPOLL_CLOEXEC), "watch the warden");
 	warden.restricts = restriction_in(egress);
@@ -215,13 +251,22 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 			       (warden.restricts && settings->is_container);
 	if (settings->has_egress)
 		add_resolver_files(message);
+	if (!policy->audit) {
+		warden.notes = (struct note_reader){ .fd = notes_open(NOTES_DENIALS, settings, for_sentry) };
+		watch(warden.notes.fd);
+	}
 	if (!settings->has_egress && !policy->audit)
 		return;
 
 	struct descriptors fds = descriptors_none();
 	if (settings->has_egress)
 		for_sentry->of[BOOT_FD_EGRESS] = make_link(&fds);
-	start(fds);
+	struct json_object *plan = warden_plan(policy);
+	if (policy->audit) {
+		fds.of[PLAN_FD_NOTES] = notes_open(NOTES_ALL, settings, for_sentry);
+		audit_prepare(policy, message, plan, &fds);
+	}
+	start(plan, fds);
 	descriptors_close(&fds);
 	if (warden.failure)
 		die("%s", warden.failure);
@@ -275,7 +320,7 @@ const char *warden_change_rules(const struct egress_policy *egress, int control)
 	if (warden.pid)
 		json_object_put(ask(ORDER_RULES, warden_rules(&warden.policy.egress), fds));
 	else
-		start(fds);
+		start(warden_plan(&warden.policy), fds);
 	if (for_sentry.of[BOOT_FD_EGRESS] >= 0 &&
 	    command_send(control, (struct control_command){ .kind = COMMAND_EGRESS }, &for_sentry) < 0)
 		fail("cannot give the sandbox its link to the warden");
@@ -292,6 +337,7 @@ int warden_descriptor(void)
 /* True if there were any. */
 static bool hand_over_denials(struct ending *ending)
 {
+	take_notes();
 	bool any = warden.denial_count > 0;
 	for (uint32_t i = 0; i < warden.denial_count; i++) {
 		ending_add_denial(ending, &warden.denials[i]);
@@ -307,10 +353,10 @@ enum end_reason warden_serve(struct ending *ending)
 	for (int i = 0; i < NEWS_AT_ONCE && warden.pid && take_news(NULL); i++)
 		;
 	bool denied = hand_over_denials(ending);
-	if (!warden.failure)
+	if (!warden.failure && !warden.stop)
 		return denied ? REASON_VIOLATION : REASON_NONE;
 	epoll_ctl(warden.watch, EPOLL_CTL_DEL, warden.socket, NULL);
-	ending->detail = warden.failure;
+	ending->detail = warden.failure ?: warden.stop;
 	return REASON_ERROR;
 }
 
@@ -336,9 +382,9 @@ void warden_finish(struct ending *ending)
 		warden.pid = 0;
 	}
 	hand_over_denials(ending);
-	if (warden.failure && ending->reason != REASON_ERROR) {
+	if ((warden.failure || warden.stop) && ending->reason != REASON_ERROR) {
 		ending->reason = REASON_ERROR;
 		ending->exit_code = EXIT_KORDON_FAILED;
-		ending->detail = warden.failure;
+		ending->detail = warden.failure ?: warden.stop;
 	}
 }

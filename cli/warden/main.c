@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/audit/audit.h"
 #include "cli/oci/files.h"
 #include "cli/warden/egress.h"
 #include "cli/warden/orders.h"
@@ -37,13 +38,15 @@ static void start(struct field plan, struct descriptors *fds, struct json_object
 {
 	json_object_get(plan.value);
 	egress_start(plan, fds, answer);
+	audit_start(plan, fds);
 	warden_confine();
 }
 
 /* `ending` has no value if the keeper went without a word. */
-static _Noreturn void finish(UNUSED struct field ending)
+static _Noreturn void finish(struct field ending)
 {
 	egress_finish();
+	audit_finish(ending);
 	news_send("answer", json_object_new_object());
 	_exit(EXIT_SUCCESS);
 }
@@ -63,6 +66,7 @@ static void obey(enum order_kind kind, struct field contents, struct descriptors
 		egress_guard(fds);
 		break;
 	case ORDER_RECORD:
+		audit_order(contents);
 		break;
 	case ORDER_FINISH:
 		finish(contents);

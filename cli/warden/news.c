@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "cli/audit/audit.h"
 #include "cli/warden/orders.h"
 #include "cli/warden/warden.h"
 
@@ -54,7 +55,7 @@ static void tell_soon(UNUSED int fd, UNUSED short events, UNUSED void *argument)
 		event_add(room, NULL);
 }
 
-void warden_deny(enum denial_kind kind, const char *target, const char *why)
+void news_deny(enum denial_kind kind, const char *target, const char *why)
 {
 	for (struct denial *same = untold; same < untold + untold_count; same++) {
 		if (same->kind == kind && strcmp(same->target, target) == 0 && strcmp(same->why, why) == 0) {
@@ -66,6 +67,17 @@ void warden_deny(enum denial_kind kind, const char *target, const char *why)
 		return;
 	untold[untold_count++] = (struct denial){ kind, format_string("%s", target), format_string("%s", why), 1 };
 	tell_soon(WARDEN_FD_KEEPER, EV_WRITE, NULL);
+}
+
+void warden_deny(enum denial_kind kind, const char *target, const char *why)
+{
+	audit_denial(&(struct denial){ kind, target, why, 1 });
+	news_deny(kind, target, why);
+}
+
+void news_stop(const char *why)
+{
+	news_send("stop", json_object_new_string(why));
 }
 
 void news_send(const char *key, struct json_object *value)

@@ -4,6 +4,7 @@
  * object in a packet, with one of these keys:
  *   "answer"  an object, for each order but ORDER_RECORD
  *   "denied"  an object with the members of a struct denial, whose count is of those since the last news
+ *   "stop"    why the sandbox has to stop, though the warden goes on
  *   "fatal"   why the warden is about to exit */
 #pragma once
 
@@ -12,6 +13,13 @@
 /* The warden starts with this descriptor alone. */
 #define WARDEN_FD_KEEPER 3
 #define LONGEST_NEWS (64 * KIB)
+
+/* What comes with ORDER_PLAN if there is an audit log. */
+enum {
+	PLAN_FD_AUDIT_LOG = BOOT_FD_STREAMS,
+	PLAN_FD_AUDIT_KEY,
+	PLAN_FD_NOTES,
+};
 
 enum order_kind {
 	ORDER_PLAN = 1, /* the first. BOOT_FD_EGRESS is the link to the sentry. Answer: "published" */

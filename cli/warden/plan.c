@@ -3,14 +3,6 @@
 
 #include <stdlib.h>
 
-static void put_list(struct json_object *object, const char *key, struct strings list)
-{
-	struct json_object *array = json_object_new_array();
-	for (uint32_t i = 0; i < list.count; i++)
-		json_object_array_add(array, json_object_new_string(list.items[i]));
-	json_object_object_add(object, key, array);
-}
-
 static void put_variable(struct json_object *object, const char *lower_case, const char *upper_case)
 {
 	const char *value = getenv(lower_case);
@@ -22,8 +14,8 @@ static void put_variable(struct json_object *object, const char *lower_case, con
 struct json_object *warden_rules(const struct egress_policy *egress)
 {
 	struct json_object *rules = json_object_new_object();
-	put_list(rules, "allow", egress->allow);
-	put_list(rules, "deny", egress->deny);
+	put_strings(rules, "allow", egress->allow);
+	put_strings(rules, "deny", egress->deny);
 	return rules;
 }
 
@@ -31,9 +23,9 @@ struct json_object *warden_plan(const struct policy *policy)
 {
 	const struct egress_policy *egress = &policy->egress;
 	struct json_object *plan = warden_rules(egress);
-	put_list(plan, "hosts", egress->hosts);
-	put_list(plan, "resolvers", egress->resolvers);
-	put_list(plan, "published", egress->published);
+	put_strings(plan, "hosts", egress->hosts);
+	put_strings(plan, "resolvers", egress->resolvers);
+	put_strings(plan, "published", egress->published);
 	put_number(plan, "bandwidth", egress->bandwidth);
 	put_variable(plan, "https_proxy", "HTTPS_PROXY");
 	put_variable(plan, "http_proxy", "HTTP_PROXY");

@@ -23,6 +23,10 @@ static inline struct timeval timeval_of(nanos duration)
 
 /* Tells the keeper, and the audit log. */
 void warden_deny(enum denial_kind kind, const char *target, const char *why);
+/* Tells only the keeper. */
+void news_deny(enum denial_kind kind, const char *target, const char *why);
+/* Has the keeper stop the sandbox, and then finish as usual. */
+void news_stop(const char *why);
 /* Takes `value`. It waits for room, and denials that are yet to be told go first. */
 void news_send(const char *key, struct json_object *value);
 
