@@ -59,6 +59,7 @@ include sentry/signal.mk
 include sentry/ipc.mk
 include cli/cli.mk
 include cli/image/image.mk
+include cli/keeper/keeper.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
 include cli/warden/warden.mk

@@ -1,30 +1,31 @@
-/* `kordon do`: turns flags into a boot message, runs it, and says how it went. */
-#include <inttypes.h>
+/* `kordon do`: turns flags into a boot message, and has a keeper run it. */
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/globals.h"
 #include "cli/logger.h"
+#include "cli/named/named.h"
+#include "cli/named/record.h"
 #include "cli/network.h"
-#include "cli/policy/policy.h"
-#include "cli/reports.h"
 #include "cli/supervise.h"
-#include "cli/view.h"
 
-enum {
-	EXIT_TIMEOUT = 124,
-	EXIT_NOT_EXECUTABLE = 126,
-	EXIT_NOT_FOUND = 127,
-};
-
-static struct policy policy;
+static struct {
+	const char *name;
+	struct naming naming;
+	bool detach;
+} options;
 
 static const char usage[] = "Usage: kordon do [flags] [--] CMD [ARG...]\n\n"
 			    "Runs CMD in a new sandbox. It sees the host's system folders and the current folder,\n"
 			    "copy-on-write, with credentials hidden and no network. Nothing on the host changes.\n";
 
 static const struct flag flags[] = {
-	{ .name = "name" },
-	{ .name = "detach", .letter = 'd' },
+	{ "name", 0, FLAG_VALUE, "NAME", "keep it and its changes under this name", .value = &options.name },
+	{ "detach", 'd', FLAG_SWITCH, NULL, "leave it running; CMD is then optional", .on = &options.detach },
+	{ "label", 'l', FLAG_VALUE, "KEY=VALUE", "a note for kordon list and state", .values = &options.naming.labels },
+	{ "rm", 0, FLAG_SWITCH, NULL, "keep no changes, and drop the name when it ends",
+	  .on = &options.naming.removes_itself },
 	{ 0 },
 };
 
@@ -36,75 +37,44 @@ static void log_plan(const struct boot_message *message)
 			logger_printf("debug", "mount %s:%s:%s", node->source, node->path, modes[node->is.kind]);
 }
 
-static int explain_load_error(const char *command, int error)
+static struct strings words_of(char **command)
 {
-	if (error != ENOENT) {
-		say("cannot run %s: %s", command, strerror(error));
-		return EXIT_NOT_EXECUTABLE;
-	}
-	if (strchr(command, '/'))
-		say("%s: not found in the sandbox, or its interpreter is not; --show or -v brings a path in", command);
-	else
-		say("%s: command not found in the sandbox; check the name and PATH", command);
-	return EXIT_NOT_FOUND;
+	struct strings words = { 0 };
+	for (; *command; command++)
+		strings_add(&words, *command);
+	return words;
 }
 
-static char *describe_tally(const struct report_tally *tally)
+static int run_named(struct keeper_plan *plan)
 {
-	if (tally->count == 1)
-		return format_string("%s", tally->first);
-	return format_string("%s and %" PRIu64 " more", tally->first, tally->count - 1);
-}
-
-static void say_closing_line(const struct control_report *report)
-{
-	const char *changed = "", *hidden = "";
-	if (report->changed.count)
-		changed =
-			format_string("discarded the changes to %s (-v .:%s keeps them)",
-				      describe_tally(&report->changed), policy.rootfs ? PROJECT_IN_ROOTFS : "\"$PWD\"");
-	if (report->hidden.count)
-		hidden = format_string("hid %s (--show PATH allows one)", describe_tally(&report->hidden));
-	if (*changed || *hidden)
-		say("%s%s%s", changed, *changed && *hidden ? "; " : "", hidden);
-}
-
-static int conclude(const struct outcome *outcome, const struct boot_message *message)
-{
-	const struct control_report *report = &outcome->report;
-	switch (outcome->ending) {
-	case ENDED_ITSELF:
-		if (message->settings.wants_tallies)
-			say_closing_line(report);
-		return exit_code_of(report->value);
-	case ENDED_UNLOADED:
-		return explain_load_error(message->argv.items[0], report->value);
-	case ENDED_BY_TIMEOUT:
-		say("timed out after %s; a longer --timeout gives it more time", duration_text(policy.limits.timeout));
-		return EXIT_TIMEOUT;
-	default:
-		if (report->text[0])
-			say("%s", report->text);
-		return EXIT_KORDON_FAILED;
-	}
+	struct state state = named_claim(options.name, &options.naming, plan->message);
+	plan->state = &state;
+	plan->is_fresh = true;
+	if (!options.detach)
+		return supervise(plan);
+	int code = named_detach(plan);
+	if (code == EXIT_SUCCESS && !options.name)
+		puts(state.id);
+	return code;
 }
 
 int do_command(UNUSED int argc, char **argv)
 {
-	char **command = command_flags(argv + 1, "kordon do", policy_flags(flags), usage);
-	policy = policy_from_flags();
-	if (!command[0])
-		die("no command to run; write kordon do [flags] CMD [ARG...]");
-
+	struct strings command = words_of(command_flags(argv + 1, "kordon do", policy_flags(flags), usage));
 	struct boot_message message = { 0 };
-	struct strings words = { 0 };
-	for (; *command; command++)
-		strings_add(&words, *command);
-	policy_plan(&policy, words, &message);
+	struct keeper_plan plan = { policy_from_flags(), &message, .is_detached = options.detach };
+	bool is_named = options.name || options.detach;
+	if (!is_named && (options.naming.labels.count || plan.policy.limits.idle_timeout))
+		die("--label and --idle-timeout are for a sandbox that can be reached; add --name or -d");
+	policy_plan(&plan.policy, command, &message);
+	/* An image's own command, often a shell, would find no input and end the sandbox at once. */
+	if (options.detach)
+		message.argv = command;
+	else if (!message.argv.count)
+		die("no command to run; write kordon do [flags] CMD [ARG...]");
 	logger_open(globals.log, strcmp(globals.log_format, "json") == 0, globals.debug || globals.strace);
 	if (globals.debug)
 		log_plan(&message);
 	network_prepare(&message.settings);
-	struct outcome outcome = supervise(open_helper("kordon-sentry"), &message, policy.limits.timeout);
-	return conclude(&outcome, &message);
+	return is_named ? run_named(&plan) : supervise(&plan);
 }

@@ -27,6 +27,7 @@ static const char *const secret_names[] = {
 	".config/google-chrome",
 	".config/chromium",
 	".local/share/keyrings",
+	".local/state/kordon",
 	".docker/config.json",
 	".cargo/credentials*",
 	".gem/credentials",

@@ -13,6 +13,7 @@
 #include "cli/encode.h"
 #include "cli/network.h"
 #include "cli/paths.h"
+#include "cli/platform.h"
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 
@@ -160,25 +161,39 @@ void describe_streams(struct boot_settings *settings, int count, bool relayed)
 	}
 }
 
+int streams_into_pipe(struct boot_settings *settings, struct descriptors *given)
+{
+	int ends[2], *streams = &given->of[BOOT_FD_STREAMS];
+	must(pipe2(ends, O_CLOEXEC), "create a pipe");
+	streams[STDIN_FILENO] = must(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+	streams[STDOUT_FILENO] = ends[1];
+	streams[STDERR_FILENO] = must(fcntl(ends[1], F_DUPFD_CLOEXEC, 0), "create a pipe");
+	for (int fd = 0; fd < STREAM_COUNT; fd++) {
+		settings->streams[fd].kind = STREAM_HOST;
+		settings->streams[fd].flags = fd == STDIN_FILENO ? O_RDONLY : O_WRONLY;
+	}
+	return ends[0];
+}
+
 /* `*control` is our end of a new control socket. */
-static struct descriptors job_descriptors(const struct boot_settings *settings, int console, int *control)
+static struct descriptors job_descriptors(const struct boot_settings *settings, const struct descriptors *given,
+					  int *control)
 {
 	int ends[2];
 	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends), "create a socket");
 	*control = ends[0];
-	struct descriptors fds = descriptors_none();
+	struct descriptors fds = *given;
 	fds.of[BOOT_FD_CONTROL] = ends[1];
-	fds.of[BOOT_FD_CONSOLE] = console;
 	for (int i = 0; i < STREAM_LIMIT; i++)
-		if (settings->streams[i].kind == STREAM_HOST)
+		if (settings->streams[i].kind == STREAM_HOST && fds.of[BOOT_FD_STREAMS + i] < 0)
 			fds.of[BOOT_FD_STREAMS + i] = i;
 	return fds;
 }
 
-int sandbox_spawn(int via, const struct boot_message *message, int console)
+int sandbox_spawn(int via, const struct boot_message *message, const struct descriptors *given)
 {
 	int control;
-	struct descriptors fds = job_descriptors(&message->settings, console, &control);
+	struct descriptors fds = job_descriptors(&message->settings, given, &control);
 	FILE *file = message_file(message);
 	fds.of[BOOT_FD_MESSAGE] = fileno(file);
 	int err = command_send(via, (struct control_command){ .kind = COMMAND_SPAWN }, &fds);
@@ -189,7 +204,7 @@ int sandbox_spawn(int via, const struct boot_message *message, int console)
 	return control;
 }
 
-struct sandbox sandbox_launch(int program, struct boot_message *message, int console)
+struct sandbox sandbox_launch(int program, struct boot_message *message, const struct descriptors *given)
 {
 	int log[2];
 	must(pipe2(log, O_CLOEXEC), "create a pipe");
@@ -199,11 +214,14 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, int con
 	AUTO_CLOSE int cli_pidfd = must(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd, which needs Linux 5.15");
 	struct sandbox sandbox = { .log = log[0] };
 	struct launch launch = { message, program, cli_pidfd,
-				 .fds = job_descriptors(&message->settings, console, &sandbox.control) };
+				 .fds = job_descriptors(&message->settings, given, &sandbox.control) };
 	for (int fd = 0; fd <= BOOT_FD_LOG; fd++)
 		launch.fds.of[fd] = log[1];
 	message->settings.host_uid = geteuid();
 	message->settings.host_gid = getegid();
+
+	AUTO_CLOSE int device = platform_prepare(&message->settings);
+	launch.fds.of[BOOT_FD_PLATFORM] = device;
 
 	start_sentry(&launch, &sandbox);
 	close(launch.fds.of[BOOT_FD_CONTROL]);
@@ -214,7 +232,8 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, int con
 
 void sandbox_signal(const struct sandbox *sandbox, int signo)
 {
-	host_call(kill, -sandbox->pid, signo);
+	if (sandbox->pid > 0)
+		host_call(kill, -sandbox->pid, signo);
 }
 
 bool orphans_are_reaped(void)

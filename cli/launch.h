@@ -16,13 +16,17 @@ int open_helper(const char *name);
 /* Notes what the first `count` descriptors are. With `relayed`, a standard stream on a terminal is the console. */
 void describe_streams(struct boot_settings *settings, int count, bool relayed);
 
-/* Runs `program` with the message, whose settings about walls it fills in. The sentry gets the standard
- * streams that the message marks STREAM_HOST, and `console` unless that is -1. Dies on failure. */
-struct sandbox sandbox_launch(int program, struct boot_message *message, int console);
+/* For a job that has nothing to read, and writes to a new pipe. Returns the pipe's other end. */
+int streams_into_pipe(struct boot_settings *settings, struct descriptors *given);
+
+/* Runs `program` with the message, whose settings about walls it fills in. The sentry gets what is `given`, which the
+ * caller still owns, and this process's own stream for each other that the message marks STREAM_HOST. Dies on failure.
+ */
+struct sandbox sandbox_launch(int program, struct boot_message *message, const struct descriptors *given);
 
 /* Has a running sentry start another job, and passes descriptors likewise. `via` leads to that sentry.
  * Returns the job's control socket. */
-int sandbox_spawn(int via, const struct boot_message *message, int console);
+int sandbox_spawn(int via, const struct boot_message *message, const struct descriptors *given);
 
 /* Sends a host signal to the sentry and all its stubs. Safe in a signal handler. */
 void sandbox_signal(const struct sandbox *sandbox, int signo);

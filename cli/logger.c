@@ -90,6 +90,11 @@ ssize_t logger_relay(int fd)
 	return got;
 }
 
+bool logger_is_on_stderr(void)
+{
+	return output == STDERR_FILENO;
+}
+
 bool logger_showed_lines(void)
 {
 	return showed_lines;

@@ -12,5 +12,6 @@ PRINTF(2, 3) void logger_printf(const char *level, const char *format, ...);
 
 /* Logs one batch of what the sentry wrote on `fd`, which does not block. Returns as read() does. */
 ssize_t logger_relay(int fd);
+bool logger_is_on_stderr(void);
 /* Whether any of the sentry's lines went to stderr. */
 bool logger_showed_lines(void);

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/globals.h"
 #include "cli/image/commands.h"
+#include "cli/named/named.h"
 #include "cli/oci/commands.h"
 #include "cli/syscalls.h"
 
@@ -19,19 +20,21 @@ static const struct command {
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
 	{ "create", "set up a container from an OCI bundle", create_command },
-	{ "start", "let its command run", start_command },
+	{ "start", "let its command run, or run a named sandbox again", start_command },
 	{ "run", "create, start, wait for and delete a container", run_command },
-	{ "exec", "run another process in a container", exec_command },
+	{ "exec", "run another process in a container or named sandbox", exec_command },
 	{ "kill", "signal a container", kill_command },
 	{ "delete", "remove a container", delete_command },
 	{ "state", "print a container's state", state_command },
-	{ "list", "list the containers", list_command },
+	{ "list", "list the containers and named sandboxes", list_command },
+	{ "logs", "print a detached sandbox's output", logs_command },
+	{ "port", "print a sandbox's published ports", port_command },
 	{ "ps", "list a container's host processes", ps_command },
 	{ "pause", "stop all of a container's processes", pause_command },
 	{ "resume", "let them go on", resume_command },
 	{ "wait", "wait for a container to stop", wait_command },
 	{ "events", "print what a container uses", events_command },
-	{ "update", "change a container's limits", update_command },
+	{ "update", "change a container's limits or rules", update_command },
 	{ "features", "print what a bundle may ask for", features_command },
 	{ "spec", "write a config.json to start from", spec_command },
 	{ "install", "add Kordon to Docker's runtimes", install_command },

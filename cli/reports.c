@@ -22,7 +22,8 @@ static bool report_is_valid(const struct control_report *report)
 		return report->value <= HIGHEST_ERRNO;
 	if (report->kind == REPORT_ENDED)
 		return report->value <= HIGHEST_WAIT_STATUS && (WIFEXITED(report->value) || WIFSIGNALED(report->value));
-	return report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED || report->kind == REPORT_USAGE;
+	return report->kind == REPORT_CHANGED || report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED ||
+	       report->kind == REPORT_USAGE;
 }
 
 bool report_receive(int socket, struct control_report *report)

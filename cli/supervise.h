@@ -1,20 +1,8 @@
-/* Runs a sandbox in the foreground: relays its terminal, signals and log until its command ends. */
+/* Keeps a sandbox in the foreground: relays its terminal and signals until it ends. */
 #pragma once
 
-#include "cli/launch.h"
+#include "cli/keeper/keeper.h"
 
-enum ending {
-	ENDED_ITSELF, /* `report` is the sentry's REPORT_ENDED */
-	ENDED_UNLOADED, /* the command could not be loaded; report.value is the errno */
-	ENDED_BY_TIMEOUT,
-	ENDED_IN_FAILURE, /* report.text says why, unless the log on stderr has said so */
-};
-
-struct outcome {
-	enum ending ending;
-	struct control_report report; /* checked, and with its text terminated, but the sentry's word */
-};
-
-/* Hands the standard streams to a sentry that runs `program`. `timeout` is 0 for none.
- * On return the sandbox has been killed, and the terminal is as it was. */
-struct outcome supervise(int program, struct boot_message *message, nanos timeout);
+/* Hands the standard streams to the sandbox, and returns the exit code. By then the sandbox has been killed, the
+ * terminal is as it was, and the user has been told how it went. */
+int supervise(const struct keeper_plan *plan);

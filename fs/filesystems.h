@@ -6,6 +6,9 @@
 /* The sandbox's disk limit, which tmp and overlay file systems share. Unlimited until it is set. */
 extern struct page_quota disk_quota;
 
+/* Runs once, at the next change to a named file of a tmp or overlay file system. It must not sleep. */
+extern void (*on_next_tmp_change)(void);
+
 /* `root` gives the root folder's mode and owner. */
 MUST_USE int tmpfs_new(const struct inode_spec *root, struct inode **out);
 /* Gives a new one a limit of its own, in place of the disk limit. 0 leaves it alone. */

@@ -63,14 +63,28 @@ static void plan_system(struct bundle *bundle)
 		add_sysctl(message, names.items[i], field_string(field_of(sysctl, names.items[i]), ""));
 }
 
+static void plan_policy(struct bundle *bundle)
+{
+	bundle->policy = policy_from_annotations(field_of(bundle->config, "annotations"));
+	bundle->message.settings.wants_tallies = bundle->policy.report != NULL;
+	if (!pod_sandbox_id(bundle))
+		return;
+	pod_check_policy(bundle);
+	bundle->policy = (struct policy){ 0 };
+}
+
 static void plan_limits(struct bundle *bundle)
 {
 	struct boot_settings *settings = &bundle->message.settings;
 	struct inner_limits limits = resources_inside(pod_resources(bundle));
 	settings->memory_limit = limits.memory ?: budget_all_memory();
-	settings->disk_limit = settings->memory_limit;
 	settings->max_tasks = limits.tasks ?: NO_TASK_LIMIT;
 	settings->cpus = limits.cpus;
+
+	const struct limit_policy *asked = &bundle->policy.limits;
+	settings->memory_limit = min(settings->memory_limit, page_down(asked->memory) ?: UINT64_MAX);
+	settings->disk_limit = min(settings->memory_limit, asked->disk ?: UINT64_MAX);
+	settings->max_tasks = min(settings->max_tasks, asked->pids ?: UINT32_MAX);
 }
 
 void bundle_load(const char *folder, struct bundle *bundle)
@@ -99,6 +113,7 @@ void bundle_load(const char *folder, struct bundle *bundle)
 	message->settings.takes_members = pod_is_sandbox(bundle);
 	message->settings.shares_pids = pod_sandbox_id(bundle) && namespaces_share_pids(bundle->platform);
 	plan_process(bundle->process, bundle->rootfs, message);
+	plan_policy(bundle);
 	plan_system(bundle);
 	plan_limits(bundle);
 	plan_mounts(bundle);

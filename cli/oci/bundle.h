@@ -1,11 +1,12 @@
 /* Turns the parts of a config.json into a boot message. Faults end the program. */
 #pragma once
 
-#include "cli/oci/field.h"
+#include "cli/policy/policy.h"
 
 struct bundle {
 	const char *folder, *rootfs; /* resolved */
 	struct field config, process, platform; /* the last is "linux" */
+	struct policy policy; /* what its annotations ask for */
 	struct boot_message message;
 };
 

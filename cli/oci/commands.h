@@ -15,6 +15,7 @@ int resume_command(int argc, char **argv);
 int wait_command(int argc, char **argv);
 int update_command(int argc, char **argv);
 int state_command(int argc, char **argv);
+int port_command(int argc, char **argv);
 int list_command(int argc, char **argv);
 int ps_command(int argc, char **argv);
 int events_command(int argc, char **argv);

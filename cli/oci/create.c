@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/launch.h"
@@ -66,23 +65,12 @@ static void on_orphaned(UNUSED int signo)
 {
 }
 
-static const char *time_stamp(void)
-{
-	struct timespec now;
-	struct tm parts;
-	char seconds[sizeof("2000-01-01T00:00:00")];
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&now.tv_sec, &parts));
-	return format_string("%s.%09ldZ", seconds, now.tv_nsec);
-}
-
 static void write_record(struct state *state, const struct bundle *bundle)
 {
 	struct json_object *record = state->record.value;
 	const struct boot_message *message = &bundle->message;
 	put_text(record, "bundle", bundle->folder);
 	put_text(record, "rootfs", bundle->rootfs);
-	put_text(record, "created", time_stamp());
 	put_text(record, "sandbox", pod_sandbox_id(bundle) ?: "");
 	put_field(record, "annotations", field_of(bundle->config, "annotations"));
 	put_field(record, "hooks", field_of(bundle->config, "hooks"));
@@ -101,6 +89,7 @@ static void start_monitor(struct state *state, struct bundle *bundle, struct str
 	builder.monitor_pid = cgroup_fork(state, pod_resources(bundle));
 	if (builder.monitor_pid == 0) {
 		close(state->lock);
+		state->lock = -1;
 		close(builder.link[0]);
 		monitor_run(state, bundle, streams, builder.link[1]);
 	}
@@ -120,7 +109,7 @@ static _Noreturn void build(const char *id, struct bundle *bundle, struct stream
 	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_orphaned }, NULL);
 	sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = on_orphaned }, NULL);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	*state = state_claim(id);
+	*state = state_claim(id, false);
 	die_through(undo_and_fail);
 	write_record(state, bundle);
 	start_monitor(state, bundle, streams);

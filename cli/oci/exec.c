@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
+#include "cli/named/named.h"
 #include "cli/oci/bundle.h"
 #include "cli/oci/commands.h"
 #include "cli/oci/files.h"
@@ -13,18 +14,25 @@
 #define EXIT_EXEC_FAILED 255
 
 static struct {
-	const char *process, *cwd, *user, *apparmor, *label;
+	const char *process, *cwd, *user, *timeout, *apparmor, *label;
 	struct strings environment, groups, capabilities;
 	struct stream_flags streams;
-	bool tty, no_new_privs, ignore_paused;
+	bool tty, interactive, no_new_privs, ignore_paused;
 } options;
 
 static const struct flag flags[] = {
 	{ "process", 'p', FLAG_VALUE, "FILE", "the process as JSON, in place of CMD", .value = &options.process },
 	{ "cwd", 0, FLAG_VALUE, "DIR", "the folder to start in", .value = &options.cwd },
+	{ "workdir", 'w', FLAG_VALUE, "DIR", "the same", .value = &options.cwd },
 	{ "env", 'e', FLAG_VALUE, "NAME=VALUE", "set a variable", .values = &options.environment },
 	{ "tty", 't', FLAG_SWITCH, NULL, "give it a terminal", .on = &options.tty },
-	{ "user", 'u', FLAG_VALUE, "UID[:GID]", "who it runs as", .value = &options.user },
+	{ "interactive", 'i', FLAG_SWITCH, NULL, "accepted as by docker; it always gets stdin",
+	  .on = &options.interactive },
+	{ "it", 0, FLAG_SWITCH, NULL, "the last two together", .on = &options.tty },
+	{ "ti", 0, FLAG_SWITCH, NULL, "the same", .on = &options.tty },
+	{ "user", 'u', FLAG_VALUE, "USER[:GROUP]", "who it runs as; in a container, by number",
+	  .value = &options.user },
+	{ "timeout", 0, FLAG_VALUE, "TIME", "in a named sandbox, end it after this long", .value = &options.timeout },
 	{ "additional-gids", 'g', FLAG_VALUE, "GID", "add a group", .values = &options.groups },
 	{ "cap", 'c', FLAG_VALUE, "CAP_NAME", "add a capability", .values = &options.capabilities },
 	{ "no-new-privs", 0, FLAG_SWITCH, NULL, "setuid programs gain nothing", .on = &options.no_new_privs },
@@ -151,27 +159,65 @@ static void leave_a_proxy(struct streams *streams, int control)
 	relay_detach(streams, control);
 }
 
+static void fail_as_do(const char *line)
+{
+	oci_report(line);
+	exit(EXIT_KORDON_FAILED);
+}
+
+static int exec_in_named(struct state *state, struct strings command)
+{
+	const struct stream_flags *streams = &options.streams;
+	struct exec_request request = { command,      options.environment,	     options.cwd,
+					options.user, .wants_terminal = options.tty, .is_detached = streams->detach };
+	die_through(fail_as_do);
+	if (options.process || options.groups.count || options.capabilities.count || options.no_new_privs ||
+	    options.apparmor || options.label || streams->console_socket || streams->pid_file ||
+	    streams->pidfd_socket || streams->preserve_fds)
+		die("a named sandbox takes only -e, -w, -u, -i, -t, -d and --timeout; the other flags are for "
+		    "containers");
+	if (options.timeout && !parse_duration(options.timeout, &request.timeout))
+		die("--timeout %s is not a time; write one like 30s or 1.5m", options.timeout);
+	if (streams->detach && (options.timeout || options.tty))
+		die("nobody watches over a command that runs with -d; leave out --timeout and -t");
+	if (command.count == 0)
+		die("no command to run; write kordon exec [flags] NAME CMD [ARG...]");
+	if (state->now.status == STATUS_STOPPED)
+		die("the sandbox %s has stopped; kordon start %s runs it again", state->id, state->id);
+	if (state->now.status == STATUS_PAUSED && !options.ignore_paused)
+		die("the sandbox %s is paused; kordon resume %s lets it go on", state->id, state->id);
+	return named_exec(state, &request);
+}
+
 int exec_command(UNUSED int argc, char **argv)
 {
-	static const struct syntax syntax = { "ID [CMD [ARG...]]", "Runs another process in a container.", flags, 1,
+	static const struct syntax syntax = { "ID [CMD [ARG...]]",
+					      "Runs another process in a container or a named sandbox.", flags, 1,
 					      ANY_NUMBER };
 	struct strings operands = oci_operands(argv, &syntax);
 	die_through(fail);
 	struct streams streams = streams_inherit(&options.streams);
 	oci_open_log();
 	struct state state = state_open(operands.items[0]);
+	uint32_t skipped = operands.count > 1 && strcmp(operands.items[1], "--") == 0 ? 2 : 1;
+	struct strings command = { operands.items + skipped, operands.count - skipped };
+	if (state_is_named(&state))
+		return exec_in_named(&state, command);
+	if (options.timeout)
+		die("--timeout is only for a named sandbox");
 	if (state.now.status == STATUS_PAUSED && !options.ignore_paused)
 		die("cannot exec in a paused container (use --ignore-paused to override)");
 	if (state.now.status == STATUS_STOPPED || state.now.status == STATUS_CREATING)
 		die("cannot exec in a stopped container");
 
-	uint32_t skipped = operands.count > 1 && strcmp(operands.items[1], "--") == 0 ? 2 : 1;
 	struct boot_message message = { 0 };
-	struct field process =
-		plan(&state, (struct strings){ operands.items + skipped, operands.count - skipped }, &message);
+	struct field process = plan(&state, command, &message);
 	streams_plan(&streams, &options.streams, process, &message.settings);
-	int control = sandbox_spawn(state.monitor, &message, streams.console);
-	close(state.monitor);
+	struct descriptors given = descriptors_of(BOOT_FD_CONSOLE, streams.console);
+	int control = sandbox_spawn(state.monitor, &message, &given);
+	/* The monitor counts an open connection as use, which only a policy cares about. */
+	if (!state_has_policy(&state))
+		close(state.monitor);
 	if (!streams.is_pty)
 		host_close(streams.console);
 	const char *failure = relay_await_load(control, message.argv.items[0]);

@@ -181,6 +181,11 @@ void put_number(struct json_object *object, const char *key, uint64_t number)
 	json_object_object_add(object, key, json_object_new_uint64(number));
 }
 
+void put_bool(struct json_object *object, const char *key, bool value)
+{
+	json_object_object_add(object, key, json_object_new_boolean(value));
+}
+
 void put_strings(struct json_object *object, const char *key, struct strings list)
 {
 	struct json_object *array = json_object_new_array();

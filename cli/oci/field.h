@@ -45,6 +45,7 @@ size_t field_choice(struct field field, const char *const *names, size_t count);
 /* For output. */
 void put_text(struct json_object *object, const char *key, const char *text);
 void put_number(struct json_object *object, const char *key, uint64_t number);
+void put_bool(struct json_object *object, const char *key, bool value);
 void put_strings(struct json_object *object, const char *key, struct strings list);
 /* Does nothing for a missing field. */
 void put_field(struct json_object *object, const char *key, struct field field);

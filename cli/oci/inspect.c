@@ -1,4 +1,4 @@
-/* The commands that only look: `state`, `list`, `ps` and `events`. */
+/* The commands that only look: `state`, `port`, `list`, `ps` and `events`. */
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,18 +38,28 @@ int state_command(UNUSED int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
+int port_command(UNUSED int argc, char **argv)
+{
+	static const struct syntax syntax = { "NAME",
+					      "Prints the published ports, each as ADDRESS:HOSTPORT:PORT/PROTOCOL.",
+					      NULL, 1, 1 };
+	struct state state = oci_open_alive(oci_begin(argv, &syntax).items[0]);
+	for_each_item(port, field_of(state.record, "ports"))
+		puts(field_string(port, ""));
+	return EXIT_SUCCESS;
+}
+
 static int is_folder(const struct dirent *entry)
 {
 	return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && state_id_is_valid(entry->d_name);
 }
 
-static struct json_object *describe_all(void)
+static void describe_all_in(const char *root, struct json_object *all)
 {
-	struct json_object *all = json_object_new_array();
 	struct dirent **entries = NULL;
-	int count = scandir(state_root(), &entries, is_folder, alphasort);
+	int count = scandir(root, &entries, is_folder, alphasort);
 	if (count < 0 && errno != ENOENT)
-		die("cannot list %s: %m", state_root());
+		die("cannot list %s: %m", root);
 	for (int i = 0; i < count; i++) {
 		struct state state;
 		struct stat status;
@@ -60,10 +70,19 @@ static struct json_object *describe_all(void)
 				 user_find("/", format_string("%u", status.st_uid)).name
 					 ?: format_string("#%u", status.st_uid));
 			json_object_array_add(all, one);
+			json_object_put(state.record.value);
 		}
 		host_close(state.folder);
 		host_close(state.monitor);
 	}
+}
+
+static struct json_object *describe_all(void)
+{
+	struct json_object *all = json_object_new_array();
+	struct strings roots = state_roots();
+	for (uint32_t i = 0; i < roots.count; i++)
+		describe_all_in(roots.items[i], all);
 	return all;
 }
 
@@ -99,7 +118,7 @@ int list_command(UNUSED int argc, char **argv)
 	static const struct flag flags[] = { FORMAT_FLAG,
 					     { "quiet", 'q', FLAG_SWITCH, NULL, "only the ids", .on = &quiet },
 					     { 0 } };
-	static const struct syntax syntax = { "", "Lists the containers in the state folder.", flags, 0, 0 };
+	static const struct syntax syntax = { "", "Lists the containers and named sandboxes.", flags, 0, 0 };
 	oci_begin(argv, &syntax);
 	struct field all = { describe_all(), "", "", 0 };
 	if (quiet) {

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cli/named/named.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/commands.h"
 #include "cli/oci/files.h"
@@ -14,6 +15,8 @@
 
 /* After this long a monitor that has not ended its container is killed too. */
 #define KILL_PATIENCE_MS 2000
+/* One with a policy may have changes to write first. */
+#define RESULTS_PATIENCE_MS 60000
 
 void container_start(struct state *state)
 {
@@ -26,8 +29,22 @@ void container_start(struct state *state)
 
 int start_command(UNUSED int argc, char **argv)
 {
-	static const struct syntax syntax = { "ID", "Lets the command of a created container run.", NULL, 1, 1 };
+	static bool without_command;
+	static const struct flag flags[] = {
+		{ "no-command", 0, FLAG_SWITCH, NULL, "do not run the sandbox's command again",
+		  .on = &without_command },
+		{ 0 },
+	};
+	static const struct syntax syntax = {
+		"ID",
+		"Lets the command of a created container run, or runs a stopped sandbox again on its kept changes.",
+		flags, 1, 1
+	};
 	struct state state = state_open(oci_begin(argv, &syntax).items[0]);
+	if (state_is_named(&state))
+		return named_start(state.id, without_command);
+	if (without_command)
+		die("--no-command is only for a named sandbox");
 	container_start(&state);
 	return EXIT_SUCCESS;
 }
@@ -81,14 +98,21 @@ static int open_monitor(const struct state *state)
 	return -1;
 }
 
+static bool owes_results(const struct state *state)
+{
+	struct field policy = field_of(state->record, "policy");
+	return field_of(policy, "diff").value || field_of(policy, "report").value || field_of(policy, "audit").value;
+}
+
 /* It waits for no reply, so that it works whatever has become of the monitor. */
 static void kill_and_wait(const struct state *state)
 {
 	AUTO_CLOSE int monitor = open_monitor(state);
 	if (monitor < 0)
 		return;
-	command_send(state->monitor, (struct control_command){ .kind = REQUEST_KILL }, NULL);
-	if (has_ended(monitor, KILL_PATIENCE_MS))
+	uint32_t request = state_has_policy(state) ? REQUEST_DELETE : REQUEST_KILL;
+	command_send(state->monitor, (struct control_command){ .kind = request }, NULL);
+	if (has_ended(monitor, KILL_PATIENCE_MS) || (owes_results(state) && has_ended(monitor, RESULTS_PATIENCE_MS)))
 		return;
 	host_call(pidfd_send_signal, monitor, SIGKILL, NULL, 0);
 	has_ended(monitor, KILL_PATIENCE_MS);
@@ -98,8 +122,10 @@ void container_destroy(struct state *state)
 {
 	kill_and_wait(state);
 	state->now.status = STATUS_STOPPED;
-	pod_leave(state);
-	cgroup_remove(state);
+	if (!state_is_named(state)) {
+		pod_leave(state);
+		cgroup_remove(state);
+	}
 	state_remove(state);
 	hooks_try(state, "poststop");
 }
@@ -114,10 +140,7 @@ int delete_command(UNUSED int argc, char **argv)
 					      1, 1 };
 	struct state state;
 	if (!state_find(oci_begin(argv, &syntax).items[0], true, &state)) {
-		/* An empty folder is left by a create that died at once. Its lock shows that it is still this one. */
-		struct stat status;
-		if (state.lock >= 0 && fstat(state.lock, &status) == 0 && status.st_nlink > 0)
-			rmdir(state.path);
+		state_remove_remnant(&state);
 		if (!force)
 			die("container does not exist: %s", state.id);
 		return EXIT_SUCCESS;
@@ -125,7 +148,8 @@ int delete_command(UNUSED int argc, char **argv)
 	if (!force)
 		state_ask(&state, REQUEST_STATUS);
 	if (state.now.status == STATUS_RUNNING || state.now.status == STATUS_PAUSED)
-		die("cannot delete container %s that is not stopped: %s", state.id, status_name(state.now.status));
+		die("cannot delete container %s that is not stopped: %s%s", state.id, status_name(state.now.status),
+		    state_is_named(&state) ? "; add --force" : "");
 	container_destroy(&state);
 	return EXIT_SUCCESS;
 }

@@ -4,6 +4,7 @@ libcli_a_SOURCES += \
 	cli/oci/cgroup.c \
 	cli/oci/common.c \
 	cli/oci/create.c \
+	cli/oci/describe.c \
 	cli/oci/exec.c \
 	cli/oci/features.c \
 	cli/oci/field.c \

@@ -168,6 +168,17 @@ static void graft_member(struct state *member, int sentry, struct boot_message *
 		die("cannot mount the container's folders in its pod (%s)", strerrorname_np(WEXITSTATUS(status)));
 }
 
+void pod_check_policy(const struct bundle *bundle)
+{
+	struct state sandbox;
+	if (policy_is_empty(&bundle->policy) || !state_find(pod_sandbox_id(bundle), false, &sandbox))
+		return;
+	host_close(sandbox.monitor);
+	struct policy pods = policy_from_annotations(field_of(sandbox.record, "annotations"));
+	if (!json_object_equal(policy_to_json(&bundle->policy), policy_to_json(&pods)))
+		die("a pod's container cannot have a policy of its own; put the annotations on the pod");
+}
+
 int pod_join(struct state *member, struct boot_message *message, int console)
 {
 	const char *id = state_text(member, "sandbox");
@@ -183,7 +194,8 @@ int pod_join(struct state *member, struct boot_message *message, int console)
 	put_field(member->record.value, "sandboxCreated", field_of(sandbox.record, "created"));
 	graft_member(member, sentry, message);
 	AUTO_CLOSE int monitor = sandbox.monitor;
-	return sandbox_spawn(monitor, message, console);
+	struct descriptors given = descriptors_of(BOOT_FD_CONSOLE, console);
+	return sandbox_spawn(monitor, message, &given);
 }
 
 /* The first goes last, since it holds the claim on the range. */

@@ -12,6 +12,8 @@ const char *pod_sandbox_id(const struct bundle *bundle);
 struct field pod_resources(const struct bundle *bundle);
 /* Refuses what a member asks for that only a whole sandbox can have. */
 void pod_check_member(const struct bundle *bundle);
+/* A policy is a whole sandbox's too, so a member's annotations may only repeat the pod's. */
+void pod_check_policy(const struct bundle *bundle);
 
 /* Puts the member's trees inside the sandbox's walls, notes them in the record, and starts its job.
  * Returns the job's control socket. */

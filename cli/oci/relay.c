@@ -96,6 +96,11 @@ int relay_catch_signals(void)
 	return must(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "catch signals");
 }
 
+bool signal_asks_to_end(int signo)
+{
+	return signo == SIGTERM || signo == SIGINT || signo == SIGHUP || signo == SIGQUIT;
+}
+
 static void send_size(const struct streams *streams, int control)
 {
 	struct tty_size size = { 0 };
@@ -151,8 +156,7 @@ struct control_report relay_until_ended(int signals, const struct streams *strea
 	return report;
 }
 
-/* Engines choose the exit codes 126 and 127 by these words. */
-static const char *explain_load_error(const char *command, int error)
+const char *relay_load_error(const char *command, int error)
 {
 	if (error == ENOENT && !strchr(command, '/'))
 		return format_string("exec: \"%s\": executable file not found in $PATH", command);
@@ -163,7 +167,7 @@ const char *relay_await_load(int control, const char *command)
 {
 	struct control_report report = report_await(control);
 	if (report.kind == REPORT_STARTED)
-		return report.value ? explain_load_error(command, report.value) : NULL;
+		return report.value ? relay_load_error(command, report.value) : NULL;
 	return report.kind == REPORT_FAILED ? format_string("%s", report.text)
 					    : "the sandbox ended before the process was loaded";
 }

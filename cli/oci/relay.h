@@ -51,6 +51,8 @@ void announce_pid(const struct stream_flags *flags, int pid);
 
 /* Blocks all signals that can be passed on, and returns a signalfd for them. */
 int relay_catch_signals(void);
+/* TERM, INT, HUP or QUIT. */
+bool signal_asks_to_end(int signo);
 /* Starts a session, whose terminal is the pty if there is one. */
 void relay_detach(const struct streams *streams, int control);
 /* Passes one signal on, or the terminal's new size. */
@@ -58,5 +60,7 @@ void relay_signal(int signals, const struct streams *streams, int control);
 /* Relays signals and the user's terminal until the job ends, and returns its last report. */
 struct control_report relay_until_ended(int signals, const struct streams *streams, int control);
 
+/* In the words by which engines choose the exit codes 126 and 127. */
+const char *relay_load_error(const char *command, int error);
 /* Waits for the job's first report, and returns why its command did not load, or NULL. */
 const char *relay_await_load(int control, const char *command);

@@ -1,5 +1,5 @@
-/* The monitor's socket. A client sends commands as sentry/boot/wire.h does, so each carries
- * CONTROL_VERSION. Those of the sentry are passed on to it and get no reply; these get one. */
+/* The socket of a keeper, such as a container's monitor. A client sends commands as sentry/boot/wire.h does, so each
+ * carries CONTROL_VERSION. Those of the sentry are passed on to it and get no reply; these get one. */
 #pragma once
 
 #include "sentry/boot/wire.h"
@@ -10,6 +10,10 @@ enum {
 	REQUEST_PAUSE,
 	REQUEST_RESUME,
 	REQUEST_KILL, /* works even if the sentry is paused, or does not obey */
+	REQUEST_DELETE, /* the same, and keeps no changes */
+	REQUEST_KEEP_AND_END, /* the same, with a reply that says whether the changes were kept */
+	REQUEST_UPDATE, /* BOOT_FD_MESSAGE holds the flags of `kordon update` as JSON */
+	REQUEST_TAKE_OUTPUT, /* BOOT_FD_MESSAGE is a pipe, to be read into STATE_OUTPUT */
 };
 
 enum container_status {
@@ -29,4 +33,6 @@ struct monitor_reply {
 	int32_t sentry_pid; /* 0 for a pod's member */
 	bool takes_members;
 	char failure[REPLY_TEXT_SIZE]; /* empty on success */
+	/* Older monitors send none of the rest. */
+	int64_t deadline, idle_deadline; /* in nanoseconds since 1970, or 0 */
 };

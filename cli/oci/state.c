@@ -5,12 +5,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/globals.h"
 #include "cli/oci/files.h"
 #include "cli/oci/sockets.h"
 #include "cli/paths.h"
+#include "cli/users.h"
 #include "platform/base/host.h"
 
 #define RECORD "kordon.json"
@@ -55,15 +57,48 @@ int state_open_cache(void)
 	return open_private_folder(runtime_folder("kordon-cache"));
 }
 
-const char *state_root(void)
+const char *state_home(void)
 {
+	const char *own = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+	if (own && own[0] == '/')
+		return path_from(own, "kordon");
+	home = home && home[0] == '/' ? home : user_home("/", geteuid());
+	return home ? path_from(home, ".local/state/kordon") : NULL;
+}
+
+static const char *root_of_containers(void)
+{
+	static const char *path;
+	if (path)
+		return path;
 	if (globals.root)
-		return globals.root[0] == '/' ? globals.root : path_from(getcwd(NULL, 0) ?: "/", globals.root);
-	const char *path = runtime_folder("kordon");
+		return path = globals.root[0] == '/' ? globals.root : path_from(getcwd(NULL, 0) ?: "/", globals.root);
+	path = runtime_folder("kordon");
 	AUTO_CLOSE int fd = open_private_folder(path);
 	if (fd < 0)
 		die("cannot keep state in %s, which must be a folder of your own; choose another with --root", path);
 	return path;
+}
+
+/* NULL if there is none. Under sudo, HOME may be that of another user, who must not choose what root runs. */
+static const char *root_of_named(void)
+{
+	const char *home = globals.root ? NULL : state_home();
+	struct stat status;
+	if (!home)
+		return globals.root ? root_of_containers() : NULL;
+	const char *path = path_from(home, "sandboxes");
+	return stat(path, &status) == 0 ? (status.st_uid == geteuid() ? path : NULL) : errno == ENOENT ? path : NULL;
+}
+
+struct strings state_roots(void)
+{
+	struct strings roots = { 0 };
+	const char *named = root_of_named();
+	if (named && !globals.root)
+		strings_add(&roots, named);
+	strings_add(&roots, root_of_containers());
+	return roots;
 }
 
 bool state_id_is_valid(const char *id)
@@ -71,11 +106,19 @@ bool state_id_is_valid(const char *id)
 	return id[0] && !id[strspn(id, ID_CHARACTERS)] && strlen(id) <= NAME_MAX && !is_listed(id, ". ..");
 }
 
+static struct state state_in(const char *root, const char *id)
+{
+	return (struct state){ id, format_string("%s/%s", root, id), .folder = -1, .lock = -1, .monitor = -1 };
+}
+
+/* In the root that has it, or else in the last. */
 static struct state state_of(const char *id)
 {
 	if (!state_id_is_valid(id))
 		die("invalid container ID '%s'; use letters, digits and _ + - .", id);
-	return (struct state){ id, format_string("%s/%s", state_root(), id), .folder = -1, .lock = -1, .monitor = -1 };
+	const char *named = globals.root ? NULL : root_of_named();
+	struct state state = state_in(named ?: "", id);
+	return named && access(state.path, F_OK) == 0 ? state : state_in(root_of_containers(), id);
 }
 
 /* The lock has a descriptor of its own, which the monitor can close. */
@@ -90,45 +133,120 @@ static bool open_folder(struct state *state, bool lock)
 	return state->lock >= 0 && flock(state->lock, LOCK_EX) == 0;
 }
 
-struct state state_claim(const char *id)
+bool state_try_lock(struct state *state)
 {
-	struct state state = state_of(id);
-	if (!make_folders(state_root(), FOLDER_MODE))
-		die("cannot create the state folder %s: %m", state_root());
+	if (state->lock < 0)
+		state->lock = openat(state->folder, ".", O_RDONLY | O_CLOEXEC);
+	return state->lock >= 0 && flock(state->lock, LOCK_EX | LOCK_NB) == 0;
+}
+
+/* A crash of the host can leave an empty one. */
+static bool has_record(const struct state *state)
+{
+	struct stat status;
+	return fstatat(state->folder, RECORD, &status, 0) == 0 && status.st_size > 0;
+}
+
+void state_remove_remnant(const struct state *state)
+{
+	static const char *const names[] = { RECORD, STATE_SOCKET, STATE_EXIT, STATE_OUTPUT, STATE_OLDER_OUTPUT };
+	/* The lock shows that the path is still this folder's. */
+	struct stat status;
+	if (state->lock < 0 || fstat(state->lock, &status) < 0 || status.st_nlink == 0 || has_record(state))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		unlinkat(state->folder, names[i], 0);
+	rmdir(state->path);
+}
+
+static _Noreturn void refuse_taken(const char *id, bool is_named)
+{
+	if (is_named)
+		die("a sandbox named %s already exists; choose another name, or use kordon start or kordon delete", id);
+	die("container with given ID already exists: %s", id);
+}
+
+/* Names are one space, whichever root holds them. */
+static void refuse_if_taken(const char *id, bool is_named)
+{
+	struct state found = state_of(id);
+	if (!open_folder(&found, false))
+		return;
+	if (is_named && state_try_lock(&found))
+		state_remove_remnant(&found);
+	host_close(found.lock);
+	close(found.folder);
+	if (access(found.path, F_OK) == 0)
+		refuse_taken(id, is_named);
+}
+
+struct state state_claim(const char *id, bool is_named)
+{
+	refuse_if_taken(id, is_named);
+	const char *root = is_named ? root_of_named() : root_of_containers();
+	if (!root)
+		die("there is no home of your own to keep the sandbox in; set XDG_STATE_HOME, or give --root");
+	struct state state = state_in(root, id);
+	if (!make_folders(root, FOLDER_MODE))
+		die("cannot create the state folder %s: %m; choose another with --root", root);
 	if (mkdir(state.path, FOLDER_MODE) < 0) {
 		if (errno == EEXIST)
-			die("container with given ID already exists: %s", id);
+			refuse_taken(id, is_named);
 		die("cannot create %s: %m", state.path);
 	}
 	/* Until it is locked, a delete may take the empty folder away and another create make it anew. */
 	if (!open_folder(&state, true) || faccessat(state.folder, RECORD, F_OK, 0) == 0)
 		die("container %s was deleted while it was being created", id);
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
 	state.record = (struct field){ json_object_new_object(), RECORD, "", 0 };
 	state.now.status = STATUS_CREATING;
 	put_number(state.record.value, "format", STATE_FORMAT);
+	put_text(state.record.value, "created", time_stamp(now.tv_sec * SECOND + now.tv_nsec));
 	return state;
+}
+
+bool state_try_save(const struct state *state)
+{
+	const char *text = json_text(state->record.value, false);
+	return replace_file(state->folder, RECORD, text, strlen(text), STATE_FILE_MODE);
 }
 
 void state_save(const struct state *state)
 {
-	const char *text = json_text(state->record.value, false);
-	if (!replace_file(state->folder, RECORD, text, strlen(text), STATE_FILE_MODE))
+	if (!state_try_save(state))
 		die("cannot write the state in %s: %m", state->path);
 }
 
-void state_ask(struct state *state, uint32_t kind)
+void state_make_durable(const struct state *state)
+{
+	static const char *const names[] = { RECORD, ".", ".." };
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_CLOSE int fd = openat(state->folder, names[i], O_RDONLY | O_CLOEXEC);
+		fsync(fd);
+	}
+}
+
+void state_request(struct state *state, uint32_t kind, const struct descriptors *fds)
 {
 	struct monitor_reply *reply = &state->now;
 	ssize_t length = 0;
-	if (command_send(state->monitor, (struct control_command){ .kind = kind }, NULL) == 0)
+	*reply = (struct monitor_reply){ .status = STATUS_STOPPED };
+	if (command_send(state->monitor, (struct control_command){ .kind = kind }, fds) == 0)
 		length = read(state->monitor, reply, sizeof(*reply));
 	if (length <= 0)
-		*reply = (struct monitor_reply){ .status = STATUS_STOPPED };
-	else if (length != sizeof(*reply) || reply->version != CONTROL_VERSION || reply->status >= STATUS_COUNT)
+		return;
+	if (length < (ssize_t)offsetof(struct monitor_reply, failure) + REPLY_TEXT_SIZE ||
+	    reply->version != CONTROL_VERSION || reply->status >= STATUS_COUNT)
 		die("container %s runs under another version of Kordon; use that version, or delete --force",
 		    state->id);
 	if (reply->failure[0])
 		die("%.*s", REPLY_TEXT_SIZE, reply->failure);
+}
+
+void state_ask(struct state *state, uint32_t kind)
+{
+	state_request(state, kind, NULL);
 }
 
 bool state_find(const char *id, bool lock, struct state *state)
@@ -136,7 +254,7 @@ bool state_find(const char *id, bool lock, struct state *state)
 	*state = state_of(id);
 	size_t length;
 	const char *text = open_folder(state, lock) ? read_file(state->folder, RECORD, &length) : NULL;
-	if (!text)
+	if (!text || length == 0)
 		return false;
 	state->record = field_parse(text, length, format_string("%s/" RECORD, state->path));
 	if (field_id(field_of(state->record, "format")) != STATE_FORMAT)
@@ -178,36 +296,4 @@ void state_remove(const struct state *state)
 	unlinkat(state->folder, RECORD, 0);
 	if (rmdir(state->path) < 0 && errno != ENOENT)
 		die("cannot remove %s: %m", state->path);
-}
-
-const char *state_text(const struct state *state, const char *key)
-{
-	return field_string(field_of(state->record, key), "");
-}
-
-int state_pid(const struct state *state)
-{
-	return (int)field_unsigned(field_of(state->record, "pid"), INT_MAX);
-}
-
-const char *status_name(enum container_status status)
-{
-	static const char *const names[STATUS_COUNT] = { "stopped", "creating", "created", "running", "paused" };
-	return names[status];
-}
-
-struct json_object *state_describe(const struct state *state)
-{
-	struct json_object *object = json_object_new_object();
-	put_text(object, "ociVersion", OCI_VERSION);
-	put_text(object, "id", state->id);
-	put_number(object, "pid", state->now.status == STATUS_STOPPED ? 0 : (uint64_t)state_pid(state));
-	put_text(object, "status", status_name(state->now.status));
-	put_text(object, "bundle", state_text(state, "bundle"));
-	put_text(object, "rootfs", state_text(state, "rootfs"));
-	put_text(object, "created", state_text(state, "created"));
-	if (field_keys(field_of(state->record, "annotations")).count > 0)
-		put_field(object, "annotations", field_of(state->record, "annotations"));
-	put_text(object, "owner", "");
-	return object;
 }

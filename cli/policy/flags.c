@@ -22,12 +22,6 @@ static const char *const unfinished[] = {
 
 	"secret",
 
-	"diff",
-
-	"idle-timeout",
-
-	"on-violation",
-
 	"cpu-time",
 
 	"max-output",

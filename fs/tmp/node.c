@@ -94,10 +94,14 @@ void tmp_node_keep(struct tmp_node *node)
 	set_kept(node, true);
 }
 
+void (*on_next_tmp_change)(void);
+
 void tmp_node_changed(struct tmp_node *node)
 {
 	node->inode.ctime = file_time_now();
 	set_kept(node, node->inode.nlink > 0 && tmp_fs_of(node)->root);
+	if (on_next_tmp_change && node->inode.nlink > 0)
+		TAKE(on_next_tmp_change)();
 }
 
 void tmp_node_written(struct tmp_node *node)

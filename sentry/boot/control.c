@@ -2,6 +2,7 @@
  * so it is killed. */
 #include <unistd.h>
 
+#include "fs/filesystems.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 #include "sentry/boot/job.h"
@@ -14,6 +15,14 @@ static void signal_foreground(const struct process *process, int signo)
 	if (signo != SIGCONT)
 		tty_of_session(process->group->session->sid, &device, &pgid);
 	caller_ops->signal_group(pgid, signo);
+}
+
+static void kill_session(const struct process *leader)
+{
+	const struct session *session = leader->group->session;
+	for (struct process *process = process_after(0); process; process = process_after(process->pid))
+		if (!process->inert && process->group && process->group->session == session)
+			signal_from_outside(process, SIGKILL);
 }
 
 static void measure(const struct job *job, int socket)
@@ -47,10 +56,16 @@ static void obey(struct job *job, const struct control_command *command, struct 
 	struct tty_size size = { command->rows, command->columns, command->width, command->height };
 	switch (command->kind) {
 	case COMMAND_SIGNAL:
-		signal_from_outside(process, command->signo);
+		if (process)
+			signal_from_outside(process, command->signo);
 		break;
 	case COMMAND_SIGNAL_GROUP:
-		signal_foreground(process, command->signo);
+		if (process)
+			signal_foreground(process, command->signo);
+		break;
+	case COMMAND_KILL_SESSION:
+		if (process)
+			kill_session(process);
 		break;
 	case COMMAND_SIGNAL_ALL:
 		container_signal(job->container, command->signo);
@@ -75,6 +90,12 @@ static void obey(struct job *job, const struct control_command *command, struct 
 	case COMMAND_CHANGES:
 		boot_send_changes(command, fds);
 		break;
+	case COMMAND_LIMIT_DISK:
+		disk_quota.limit = page_up(command->disk_limit) >> PAGE_BITS;
+		break;
+	case COMMAND_WATCH_CHANGES:
+		job_watch_changes();
+		break;
 	case COMMAND_FORWARD_PORTS:
 		boot_forward_ports(fds);
 		break;
@@ -89,8 +110,12 @@ static void abandon(struct job *job)
 		platform_shutdown();
 		_exit(EXIT_KORDON_FAILED);
 	}
-	if (job->command.process)
-		process_kill(job->command.process, SIGKILL);
+	const struct boot_settings *settings = &job->boot.message.settings;
+	if (!job->command.process || settings->is_detached)
+		return;
+	if (!settings->is_container)
+		kill_session(job->command.process);
+	process_kill(job->command.process, SIGKILL);
 }
 
 static void socket_ready(struct host_watch *watch, UNUSED uint32_t events)
@@ -100,7 +125,7 @@ static void socket_ready(struct host_watch *watch, UNUSED uint32_t events)
 		struct control_command command;
 		struct descriptors fds;
 		int err = command_receive(watch->fd, &command, &fds);
-		if (err == 0 && job->command.process)
+		if (err == 0)
 			obey(job, &command, &fds);
 		descriptors_close(&fds);
 		if (err == 0 || err == -EMFILE)

@@ -87,14 +87,18 @@ void job_add_figures(const struct job *job, struct control_report *report)
 
 static void finish_first(void)
 {
-	finish(&first, &last_report);
+	if (first.boot.message.settings.outlives_command)
+		report_send(first.fds.of[BOOT_FD_CONTROL], &last_report);
+	else
+		finish(&first, &last_report);
 }
 
 static void ended(struct command *command, int status)
 {
 	struct job *job = job_of(command);
 	struct control_report report = { .kind = REPORT_ENDED, .value = status };
-	if (job->boot.message.settings.shares_pids)
+	job->has_ended = true;
+	if (job->boot.message.settings.shares_pids || job->boot.message.settings.outlives_command)
 		container_signal(job->container, SIGKILL);
 	if (job->console)
 		console_flush(job->console);
@@ -163,7 +167,9 @@ static int start_command(struct job *job, struct fs_context *fs)
 		.held = settings->is_container && message->node_count > 0,
 		.started = started,
 		.ended = ended,
-		.stopped = !settings->is_container && settings->streams[0].kind == STREAM_CONSOLE ? stopped : NULL,
+		.stopped = job->is_first && !settings->is_container && settings->streams[0].kind == STREAM_CONSOLE
+				   ? stopped
+				   : NULL,
 	};
 	struct file *streams[STREAM_LIMIT] = { 0 };
 	int err = act_as(job, settings->uid, settings->gid, &settings->capabilities) ?: open_streams(job, fs, streams);
@@ -186,6 +192,25 @@ static int start_command(struct job *job, struct fs_context *fs)
 	for (int i = 0; i < STREAM_LIMIT; i++)
 		file_unref(streams[i]);
 	return err;
+}
+
+static int start_without_command(struct job *job)
+{
+	int err = job_listen(job);
+	if (err == 0)
+		started(&job->command, 0);
+	return err;
+}
+
+static void tell_of_change(void)
+{
+	static const struct control_report report = { .kind = REPORT_CHANGED };
+	report_send(first.fds.of[BOOT_FD_CONTROL], &report);
+}
+
+void job_watch_changes(void)
+{
+	on_next_tmp_change = tell_of_change;
 }
 
 static int build_container(struct job *job, int *tree_fds, struct control_report *failure)
@@ -222,7 +247,12 @@ static int set_up(struct job *job, int *tree_fds, struct control_report *failure
 	AUTO(fs_context) *fs = fs_context_copy(job->container->fs);
 	if (!fs)
 		return -ENOMEM;
-	return layout_enter_workdir(fs, message, failure) ?: start_command(job, fs);
+	err = layout_enter_workdir(fs, message, failure);
+	if (err < 0)
+		return err;
+	if (message->settings.tells_of_changes)
+		job_watch_changes();
+	return message->argv.count ? start_command(job, fs) : start_without_command(job);
 }
 
 /* Afterwards the job belongs to its command, or is gone. */
@@ -261,6 +291,8 @@ static int prepare_spawned(struct job *job, struct job *beside)
 	int err = boot_file_open(take_descriptor(job, BOOT_FD_MESSAGE), &job->boot);
 	if (err < 0)
 		return err;
+	if (first.has_ended || job->boot.message.argv.count == 0)
+		return -ESRCH;
 	if (job->boot.message.node_count == 0)
 		job->container = container_ref(beside->container);
 	return worker_start(run_spawned, job);

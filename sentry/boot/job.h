@@ -16,7 +16,7 @@ struct job {
 	struct container *container;
 	struct tty *console;
 	struct inode *project;
-	bool is_first;
+	bool is_first, has_ended;
 };
 
 /* Starts the first job, on the descriptors that the sentry was given. Takes those of the trees. */
@@ -27,5 +27,8 @@ void job_spawn(struct job *beside, struct descriptors *fds);
 /* Adds to a REPORT_ENDED or REPORT_USAGE what --report and the closing line need. */
 void job_add_figures(const struct job *job, struct control_report *report);
 
-/* Obeys the commands on the job's socket from now on. Its command must have been started. */
+/* Sends REPORT_CHANGED on the first job's socket at the next change to a file. */
+void job_watch_changes(void);
+
+/* Obeys the commands on the job's socket from now on. */
 MUST_USE int job_listen(struct job *job);

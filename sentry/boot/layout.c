@@ -290,7 +290,7 @@ int layout_enter_workdir(struct fs_context *fs, const struct boot_message *messa
 		err = settings->create_workdir ? reach(fs, name, S_IFDIR | FOLDER_MODE, NULL, &place)
 					       : vfs_lookup(fs, NULL, name, LOOKUP_FOLLOW, &place);
 	fs->umask = settings->umask;
-	if (err == -ENOENT && !settings->create_workdir && !settings->is_container)
+	if (err == -ENOENT && !settings->create_workdir && !settings->needs_workdir && !settings->is_container)
 		return 0;
 	if (err == 0)
 		err = S_ISDIR(path_inode(&place)->mode) ? vfs_chdir(fs, &place) : -ENOTDIR;

@@ -64,11 +64,11 @@ static bool parse_body(struct cursor *bytes, struct boot_message *message)
 	return cursor_read(bytes, &message->settings, sizeof(message->settings)) &&
 	       message->settings.platform < PLATFORM_KINDS && cursor_string(bytes, &message->hostname) &&
 	       cursor_string(bytes, &message->workdir) && cursor_string(bytes, &message->strace_calls) &&
-	       parse_strings(bytes, &message->argv) && message->argv.count > 0 &&
-	       parse_strings(bytes, &message->envp) && parse_strings(bytes, &message->rules) &&
-	       rules_are_valid(&message->rules) && parse_strings(bytes, &message->sysctls) &&
-	       message->sysctls.count % 2 == 0 && parse_groups(bytes, message) && parse_nodes(bytes, message) &&
-	       parse_filter(bytes, message);
+	       parse_strings(bytes, &message->argv) && parse_strings(bytes, &message->envp) &&
+	       parse_strings(bytes, &message->rules) && rules_are_valid(&message->rules) &&
+	       parse_strings(bytes, &message->sysctls) && message->sysctls.count % 2 == 0 &&
+	       parse_groups(bytes, message) && parse_nodes(bytes, message) && parse_filter(bytes, message) &&
+	       (message->argv.count > 0 || message->node_count > 0);
 }
 
 int boot_message_parse(struct cursor bytes, struct boot_message *message)

@@ -53,6 +53,10 @@ struct boot_settings {
 	bool takes_members; /* a pod, into whose mount namespace more trees will come */
 	bool shares_pids; /* a member that is in the pod's pid namespace */
 	bool no_new_privs;
+	bool needs_workdir; /* a missing one is an error */
+	bool outlives_command; /* then the sandbox still answers, with no process left in it */
+	bool tells_of_changes; /* with REPORT_CHANGED */
+	bool is_detached; /* a later job that goes on when its socket closes */
 	bool has_changes; /* kept ones, to start from */
 	uint8_t platform; /* a platform_kind */
 };
@@ -112,7 +116,8 @@ struct strings {
 struct boot_message {
 	struct boot_settings settings;
 	const char *hostname, *workdir, *strace_calls;
-	struct strings argv, envp, rules;
+	struct strings argv; /* may be empty for the first job, which then lasts until the sandbox is killed */
+	struct strings envp, rules;
 	struct strings sysctls; /* names and values in turn */
 	uint32_t *groups;
 	uint32_t group_count;

@@ -44,6 +44,9 @@ enum command_kind {
 	COMMAND_EGRESS, /* gives a link to the warden to a sandbox that has none */
 	COMMAND_CHANGES, /* asks for the body of a changes file on the BOOT_FD_CONTROL that comes along */
 	COMMAND_FILES, /* serves sentry/files/protocol.h on the BOOT_FD_CONTROL that comes along */
+	COMMAND_KILL_SESSION, /* kills every process in the session that the job leads */
+	COMMAND_LIMIT_DISK,
+	COMMAND_WATCH_CHANGES, /* asks for another REPORT_CHANGED */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
@@ -62,7 +65,10 @@ struct control_command {
 	uint16_t rows, columns, width, height;
 	uint32_t upstream_resolver;
 	uint32_t max_tasks; /* for either limit, 0 leaves it as it is */
-	uint64_t memory_limit;
+	union {
+		uint64_t memory_limit;
+		uint64_t disk_limit;
+	};
 };
 
 #define FORWARDED_PORTS_MAX 64
@@ -87,6 +93,7 @@ enum report_kind {
 	REPORT_STOPPED, /* the command has stopped, as for Ctrl-Z */
 	REPORT_ENDED, /* `value` is the wait() status */
 	REPORT_USAGE,
+	REPORT_CHANGED, /* a file has, for the first time since the start or COMMAND_WATCH_CHANGES */
 };
 
 #define REPORT_TEXT_SIZE 1024

@@ -18,6 +18,13 @@ int command_send(int socket, struct control_command command, const struct descri
  * -EMFILE for one whose descriptors were lost. */
 MUST_USE int command_receive(int socket, struct control_command *command, struct descriptors *fds);
 
+static inline struct descriptors descriptors_of(int slot, int fd)
+{
+	struct descriptors fds = descriptors_none();
+	fds.of[slot] = fd;
+	return fds;
+}
+
 static inline struct control_command resize_command(struct tty_size size)
 {
 	return (struct control_command){ .kind = COMMAND_RESIZE,
