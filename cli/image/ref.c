@@ -149,12 +149,12 @@ static bool find_path(const char *text, bool is_certain, struct image_ref *ref)
 	return false;
 }
 
-static const char *after_path_scheme(const char *text)
+static size_t path_scheme_length(const char *text)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(path_schemes); i++)
 		if (starts_with(text, path_schemes[i]))
-			return text + strlen(path_schemes[i]);
-	return NULL;
+			return strlen(path_schemes[i]);
+	return 0;
 }
 
 struct image_ref ref_parse(const char *text)
@@ -163,7 +163,7 @@ struct image_ref ref_parse(const char *text)
 	if (starts_with(text, REGISTRY_SCHEME)) {
 		text += strlen(REGISTRY_SCHEME);
 	} else {
-		const char *path = after_path_scheme(text) ?: text;
+		const char *path = text + path_scheme_length(text);
 		bool is_certain = path != text || path[0] == '/' || path[0] == '.' ||
 				  is_named_like_archive(format_string("%.*s", (int)strcspn(path, ":@"), path));
 		if (find_path(path, is_certain, &ref))

@@ -24,9 +24,9 @@ class Forms(ImageTest):
 
     def test_layouts_and_both_forms_of_docker_save_plain_or_compressed(self):
         image = Image(ONE, TWO, ONE)
-        new_form = {**layout_files(latest=image), "manifest.json": b"[]"}
+        new_form = tar_of({**layout_files(latest=image), "manifest.json": b"[]"})
         self.assert_unpacks(self.layout(image), image, ["one", "two"])
-        for data in (tar_of(new_form), gzipped(tar_of(new_form)), docker_save(image), lzma.compress(docker_save(image))):
+        for data in (new_form, gzipped(new_form), docker_save(image), lzma.compress(docker_save(image))):
             self.assert_unpacks(self.archive(data), image, ["one", "two"])
 
     @unittest.skipUnless(shutil.which("zstd"), "needs zstd")
@@ -93,8 +93,8 @@ class Layers(ImageTest):
 
     def test_entries_replace_other_types_and_follow_the_images_own_symlinks(self):
         lower = tar(entry("a/file"), entry("b"), symlink("lib", "/usr/lib"), entry("first", "old"))
-        upper = tar(entry("a"), folder("b"), entry("lib/é\udcff"), hard_link("b/second", "first"), entry("first", "new"),
-                    hard_link("third", "/first"))
+        upper = tar(entry("a"), folder("b"), entry("lib/é\udcff"), hard_link("b/second", "first"),
+                    entry("first", "new"), hard_link("third", "/first"))
         image = self.unpack(lower, upper)
         root = self.root_of(image)
         self.assertEqual(self.files_in(image),
@@ -106,7 +106,7 @@ class Layers(ImageTest):
         self.take_away("landlock")
         outside = self.scratch / "outside"
         victim = write(outside / "victim", "safe")
-        before = [(path, path.stat()) for path in (outside, victim)]
+        before = [path.stat().st_ctime_ns for path in (outside, victim)]
         up = "../" * 20 + str(outside)
         for target in (outside, up):
             door = symlink("door", target)
@@ -120,8 +120,7 @@ class Layers(ImageTest):
                                (hard_link("link", f"{up}/victim"), "outside the root"),
                                (hard_link("link", victim), "hard link")):
             self.assert_refused(self.layout(Image(tar(hostile))), cause)
-        self.assertEqual([(path, path.stat()) for path in (outside, *outside.iterdir())][1:], before[1:])
-        self.assertEqual(outside.stat().st_ctime_ns, before[0][1].st_ctime_ns)
+        self.assertEqual([path.stat().st_ctime_ns for path in (outside, *outside.iterdir())], before)
 
     def test_loops_and_endless_depth_are_refused(self):
         self.assert_refused(self.layout(Image(tar(symlink("a", "a"), entry("a/b")))), "loop")

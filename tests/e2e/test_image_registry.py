@@ -48,7 +48,7 @@ class Pulling(RegistryTest):
         self.registry.push(self.image.behind_index(foreign))
         for ref in (self.ref, self.ref.removesuffix(":latest"), f"docker://{self.ref}@{self.image.top['digest']}"):
             self.assert_pulls(ref)
-        self.assertEqual((len(self.registry.requests_for(self.layer)), self.registry.requests_for(foreign.top)), (1, []))
+        self.assertEqual([len(self.registry.requests_for(part)) for part in (self.layer, foreign.top)], [1, 0])
 
     def test_images_share_their_layers_and_a_damaged_one_is_fetched_again(self):
         self.assert_pulls()
@@ -120,7 +120,8 @@ class Logins(RegistryTest):
 
     def test_credential_helpers_and_identity_tokens(self):
         self.registry.scheme, self.registry.login = "Bearer", "me:secret"
-        script = f'#!/bin/sh\n[ "$1 $(cat)" = "get {self.registry.host}" ] && echo \'{{"Username":"me","Secret":"secret"}}\''
+        answer = json.dumps({"Username": "me", "Secret": "secret"})
+        script = f"""#!/bin/sh\n[ "$1 $(cat)" = "get {self.registry.host}" ] && echo '{answer}'\n"""
         self.env["PATH"] += f":{write(self.scratch / 'tools/docker-credential-test', script, 0o755).parent}"
         self.docker_config(credsStore="missing", credHelpers={self.registry.host: "test"})
         self.assert_pulls()
