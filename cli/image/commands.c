@@ -71,14 +71,6 @@ static struct listed_image describe(const struct store *store, const char *id)
 				      image_use_of(store, id) };
 }
 
-static void put_strings(struct json_object *object, const char *key, struct strings list)
-{
-	struct json_object *array = json_object_new_array();
-	for (uint32_t i = 0; i < list.count; i++)
-		json_object_array_add(array, json_object_new_string(list.items[i]));
-	json_object_object_add(object, key, array);
-}
-
 static void print_json(const struct listed_image *images, uint32_t count)
 {
 	struct json_object *list = json_object_new_array();
