@@ -155,6 +155,14 @@ static enum http_fault fault_of(CURLcode code)
 	}
 }
 
+static const char *cure_of(CURLcode code)
+{
+	if (code == CURLE_PEER_FAILED_VERIFICATION)
+		return "SSL_CERT_FILE names a CA to trust";
+	return code == CURLE_SSL_CONNECT_ERROR ? "only a registry on loopback may do without HTTPS"
+					       : "check the name and the network";
+}
+
 static struct response send_once(const struct request *request, const struct place *place)
 {
 	struct transfer transfer = { request->download, .response.body.text = "" };
@@ -178,8 +186,7 @@ static struct response send_once(const struct request *request, const struct pla
 	struct response response = transfer.response;
 	response.fault = fault_of(code);
 	response.cause = format_string("%.200s: %s; %s", place->origin, cause[0] ? cause : curl_easy_strerror(code),
-				       code == CURLE_PEER_FAILED_VERIFICATION ? "SSL_CERT_FILE names a CA to trust"
-									      : "check the name and the network");
+				       cure_of(code));
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
 	curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
 	response.location = location ? format_string("%s", location) : NULL;

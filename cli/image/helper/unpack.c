@@ -97,11 +97,10 @@ static uint64_t make_root(const struct job *job, const struct source *source, st
 
 static void put_origin(struct json_object *facts, const struct source *source)
 {
-	struct json_object *blobs = json_object_new_array();
-	json_object_array_add(blobs, json_object_new_string(source->manifest.config.digest));
+	struct strings blobs = strings_of(&source->manifest.config.digest, 1);
 	for (uint32_t i = 0; i < source->manifest.layer_count; i++)
-		json_object_array_add(blobs, json_object_new_string(source->manifest.layers[i].digest));
-	json_object_object_add(facts, "blobs", blobs);
+		strings_add(&blobs, source->manifest.layers[i].digest);
+	put_strings(facts, "blobs", blobs);
 	put_text(facts, "digest", source->digest);
 }
 
