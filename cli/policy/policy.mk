@@ -13,3 +13,7 @@ libcli_a_SOURCES += \
 	cli/policy/plan.c \
 	cli/policy/setting.c \
 	cli/textfile.c
+
+check_PROGRAMS += runaway
+runaway_SOURCES = tests/walls/runaway.c
+runaway_LDFLAGS = -pthread
