@@ -4,8 +4,6 @@
 
 /* Whoever makes one of these work takes it off the list. */
 static const char *const unfinished[] = {
-	"image",
-
 	"allow",
 
 	"deny",

@@ -6,6 +6,7 @@
 #include "cli/budget.h"
 #include "cli/environment.h"
 #include "cli/globals.h"
+#include "cli/image/image.h"
 #include "cli/paths.h"
 #include "cli/policy/policy.h"
 #include "cli/view.h"
@@ -67,21 +68,26 @@ static void plan_global_flags(struct boot_message *message)
 
 void policy_plan(const struct policy *policy, struct strings command, struct boot_message *message)
 {
-	message->argv = command;
+	if (policy->image && policy->rootfs)
+		die("--image and --rootfs each give a root; choose one");
+	struct image image = policy->image ? image_open(policy->image) : (struct image){ 0 };
+	message->argv = command.count ? command : image.command;
 	plan_global_flags(message);
 	message->settings.wants_tallies = isatty(STDERR_FILENO) || policy->report || policy->audit;
 	budget_apply(&policy->limits, &message->settings);
 
 	struct view_request view = { .volumes = policy->volumes, .rules = policy->rules };
-	view.rootfs = policy->rootfs ? resolve_rootfs(policy->rootfs) : NULL;
+	view.rootfs = policy->rootfs ? resolve_rootfs(policy->rootfs) : image.root;
 	message->hostname = guest_hostname(&view);
-	plan_user(policy->user, &view, message);
+	plan_user(policy->user ?: image.user, &view, message);
 	environment_defaults(&message->envp, &view.guest, view.rootfs != NULL);
+	set_variables(&message->envp, image.environment);
 	set_variables(&message->envp, policy->environment);
 	if (!view_build(&view, message) && isatty(STDERR_FILENO))
 		say("the current folder is left out, since it is hidden or above home; --show . brings it in");
-	if (policy->workdir) {
-		message->workdir = path_from(message->workdir, policy->workdir);
+	const char *workdir = policy->workdir ?: image_workdir(&image, !command.count);
+	if (workdir) {
+		message->workdir = path_from(message->workdir, workdir);
 		message->settings.create_workdir = true;
 	}
 }
