@@ -19,14 +19,6 @@ static const char *const unfinished[] = {
 	"ca-file",
 
 	"secret",
-
-	"cpu-time",
-
-	"max-output",
-
-	"cpus",
-
-	"report",
 };
 
 void setting_refuse_unfinished(const struct setting *setting)
