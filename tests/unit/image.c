@@ -1,4 +1,4 @@
-/* The rules for images that need no registry: names, places that may be dialled, the configuration and the walls. */
+/* The rules for images that need no registry: names, places that may be dialled, the configuration, pins and walls. */
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -6,7 +6,9 @@
 #include "cli/image/config.h"
 #include "cli/image/folders.h"
 #include "cli/image/helper/helper.h"
+#include "cli/image/prune.h"
 #include "cli/launch.h"
+#include "cli/oci/files.h"
 #include "cli/paths.h"
 #include "sentry/boot/landlock.h"
 #include "tests/unit/unit.h"
@@ -95,6 +97,31 @@ UNIT_TEST(the_root_is_the_working_folder_only_of_the_images_own_command)
 	ck_assert_uint_eq(image.command.count, 1);
 	ck_assert_pstr_eq(image_workdir(&image, true), "/");
 	ck_assert_pstr_eq(image_workdir(&image, false), NULL);
+}
+
+UNIT_TEST(a_pin_keeps_an_image_until_its_holder_is_deleted)
+{
+	char data[] = "/tmp/kordon-test-XXXXXX";
+	ck_assert(mkdtemp(data) && setenv("XDG_DATA_HOME", data, true) == 0);
+	struct store store = store_open();
+	const char *root = format_string("%s/%s/" IMAGE_ROOT, store.path, store_image_folder(DIGEST));
+	const char *holder = path_from(data, "snapshot");
+	ck_assert(make_folders(root, S_IRWXU) && make_folders(holder, S_IRWXU));
+	int pid = fork();
+	if (pid == 0) {
+		image_pin(data, holder);
+		image_pin(root, holder);
+		_exit(EXIT_SUCCESS);
+	}
+	ck_assert_int_eq(reap_child(pid), 0);
+
+	prune_leftovers(&store);
+	ck_assert_uint_eq(prune_image(&store, DIGEST).holders.count, 1);
+	ck_assert_uint_eq(store_ids(&store).count, 1);
+	ck_assert_int_eq(rmdir(holder), 0);
+	prune_image(&store, DIGEST);
+	ck_assert_uint_eq(store_ids(&store).count, 0);
+	ck_assert(remove_tree(AT_FDCWD, data));
 }
 
 enum {
