@@ -63,6 +63,7 @@ include cli/keeper/keeper.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
 include cli/warden/warden.mk
+include cli/warden/secrets.mk
 include cli/review/review.mk
 include cli/audit/audit.mk
 include packaging/packaging.mk

@@ -51,6 +51,14 @@ PKG_CHECK_MODULES([CARES], [libcares >= 1.17])
 PKG_CHECK_MODULES([IMAGE], [libcurl >= 7.62 libarchive >= 3.4 libcrypto])
 PKG_CHECK_MODULES([PATCH], [libmd zlib])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
+PKG_CHECK_MODULES([TLS], [libssl >= 3.0 libcrypto zlib])
+PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [], [
+	LLHTTP_SOURCES=/usr/share/llhttp
+	LLHTTP_CFLAGS="-isystem /usr/share/include/llhttp"
+	AS_IF([test -f $LLHTTP_SOURCES/llhttp.c], [], [AC_MSG_ERROR([llhttp is missing; install libllhttp-dev or node-llhttp])])
+])
+AC_SUBST([LLHTTP_SOURCES])
+AM_CONDITIONAL([LLHTTP_FROM_SOURCE], [test -n "$LLHTTP_SOURCES"])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing, so the unit tests cannot be built])])
 
 AC_CONFIG_FILES([Makefile])

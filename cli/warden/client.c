@@ -15,6 +15,7 @@
 #include "cli/warden/orders.h"
 #include "cli/warden/plan.h"
 #include "cli/warden/rules.h"
+#include "cli/warden/secret_plan.h"
 #include "cli/warden/specs.h"
 #include "platform/base/host.h"
 
@@ -41,6 +42,8 @@ void egress_check(const struct egress_policy *egress)
 	if (fault)
 		die("%s", fault);
 	rules_free(&rules);
+	for (uint32_t i = 0; i < egress->secrets.count; i++)
+		secret_spec_parse(egress->secrets.items[i]);
 	for (uint32_t i = 0; i < egress->hosts.count; i++)
 		given_host_parse(egress->hosts.items[i]);
 	for (uint32_t i = 0; i < egress->resolvers.count; i++)
@@ -173,22 +176,23 @@ static void watch(int fd)
 	     "watch the warden");
 }
 
-/* Takes `plan`. */
-static void start(struct json_object *plan, struct descriptors fds)
+/* Takes `plan`, and returns the answer, which has no value if the warden has failed. */
+static struct field start(struct json_object *plan, struct descriptors fds)
 {
 	AUTO_CLOSE int program = open_helper("kordon-warden");
 	int ends[2];
 	if (!make_pair(ends))
-		return;
+		return (struct field){ 0 };
 	warden.pid = must(fork(), "start the warden");
 	if (warden.pid == 0)
 		become_warden(program, ends[1]);
 	close(ends[1]);
 	warden.socket = ends[0];
 	watch(warden.socket);
-	struct json_object *answer = ask(ORDER_PLAN, plan, fds);
-	if (answer)
-		warden.published = field_strings(field_of((struct field){ answer, "the warden", "", 0 }, "published"));
+	struct field answer = { ask(ORDER_PLAN, plan, fds), "the warden", "", 0 };
+	if (answer.value)
+		warden.published = field_strings(field_of(answer, "published"));
+	return answer;
 }
 
 /* Returns the sentry's end, and puts the warden's in `fds`. */
@@ -262,14 +266,16 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 	if (settings->has_egress)
 		for_sentry->of[BOOT_FD_EGRESS] = make_link(&fds);
 	struct json_object *plan = warden_plan(policy);
+	secrets_prepare(egress, message, plan, &fds);
 	if (policy->audit) {
 		fds.of[PLAN_FD_NOTES] = notes_open(NOTES_ALL, settings, for_sentry);
 		audit_prepare(policy, message, plan, &fds);
 	}
-	start(plan, fds);
+	struct field answer = start(plan, fds);
 	descriptors_close(&fds);
 	if (warden.failure)
 		die("%s", warden.failure);
+	secrets_add_files(answer, message);
 	say_chosen_ports(egress);
 }
 

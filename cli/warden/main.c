@@ -10,6 +10,7 @@
 #include "cli/oci/files.h"
 #include "cli/warden/egress.h"
 #include "cli/warden/orders.h"
+#include "cli/warden/secrets.h"
 #include "cli/warden/warden.h"
 
 struct event_base *warden_loop;
@@ -38,6 +39,7 @@ static void start(struct field plan, struct descriptors *fds, struct json_object
 {
 	json_object_get(plan.value);
 	egress_start(plan, fds, answer);
+	secrets_start(plan, fds, answer);
 	audit_start(plan, fds);
 	warden_confine();
 }

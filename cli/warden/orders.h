@@ -14,15 +14,16 @@
 #define WARDEN_FD_KEEPER 3
 #define LONGEST_NEWS (64 * KIB)
 
-/* What comes with ORDER_PLAN if there is an audit log. */
+/* What comes with ORDER_PLAN for an audit log, and for secrets. */
 enum {
 	PLAN_FD_AUDIT_LOG = BOOT_FD_STREAMS,
 	PLAN_FD_AUDIT_KEY,
 	PLAN_FD_NOTES,
+	PLAN_FD_SEED, /* of the certificate authority */
 };
 
 enum order_kind {
-	ORDER_PLAN = 1, /* the first. BOOT_FD_EGRESS is the link to the sentry. Answer: "published" */
+	ORDER_PLAN = 1, /* the first. BOOT_FD_EGRESS is the link to the sentry. Answer: "published", "certificate" */
 	ORDER_RULES, /* "allow" and "deny" */
 	ORDER_GUARD, /* BOOT_FD_LINKS + 0 is a veth's packet socket, and + 1 leads to the sentry in its place */
 	ORDER_RECORD, /* "event" and "fields" */

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "cli/warden/secret_plan.h"
+
 static void put_variable(struct json_object *object, const char *lower_case, const char *upper_case)
 {
 	const char *value = getenv(lower_case);
@@ -14,7 +16,7 @@ static void put_variable(struct json_object *object, const char *lower_case, con
 struct json_object *warden_rules(const struct egress_policy *egress)
 {
 	struct json_object *rules = json_object_new_object();
-	put_strings(rules, "allow", egress->allow);
+	put_strings(rules, "allow", secrets_allow_list(egress));
 	put_strings(rules, "deny", egress->deny);
 	return rules;
 }
