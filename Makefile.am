@@ -48,6 +48,7 @@ include fs/vfs.mk
 include fs/filesystems.mk
 include fs/io.mk
 include fs/devices.mk
+include fs/saved.mk
 include net/net.mk
 include net/inet.mk
 include net/tcp.mk

@@ -2,8 +2,10 @@
  * and are put together only when someone asks. */
 #include <linux/magic.h>
 
+#include "fs/counters.h"
 #include "fs/file.h"
 #include "fs/mount_tree.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 
@@ -26,20 +28,42 @@ static void anonymous_release(struct inode *inode)
 static const struct inode_ops anonymous_ops = {
 	.setattr = inode_apply_attrs,
 	.release = anonymous_release,
+	.saved = &saved_anonymous_inode,
 };
 
-static struct inode *anonymous_inode_new(uint32_t type)
+static struct kind *kind_of(uint32_t type)
 {
-	static uint64_t last_ino;
 	struct kind *kind = type == S_IFIFO ? &pipes : type == S_IFSOCK ? &sockets : &others;
 	if (!kind->sb.ops)
 		superblock_init(&kind->sb, &kind->ops);
+	return kind;
+}
+
+static void anonymous_save(void *inode)
+{
+	save_inode_common(inode);
+}
+
+static void *anonymous_create(const struct record *record)
+{
+	uint32_t type = load_inode_type(record);
+	LOAD_CHECK(type == S_IFIFO || type == S_IFSOCK || type == 0);
+	struct inode *inode = load_allocated(kalloc(sizeof(*inode)));
+	load_inode_common(record, inode, &kind_of(type)->sb, &anonymous_ops);
+	return inode;
+}
+
+SAVED_INODE_TYPE(saved_anonymous_inode, "anonymous-inode", .save = anonymous_save, .create = anonymous_create);
+
+static struct inode *anonymous_inode_new(uint32_t type)
+{
+	struct kind *kind = kind_of(type);
 	struct inode *inode = kalloc(sizeof(*inode));
 	if (!inode)
 		return NULL;
 	const struct cred *cred = current->cred;
 	struct inode_spec spec = { .mode = type | kind->permissions, .uid = cred->fsuid, .gid = cred->fsgid };
-	inode_init(inode, &kind->sb, &anonymous_ops, ++last_ino, &spec);
+	inode_init(inode, &kind->sb, &anonymous_ops, ++vfs_counters.anonymous_ino, &spec);
 	return inode;
 }
 

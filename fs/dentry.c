@@ -200,6 +200,11 @@ bool dentry_is_known(const struct dentry *dir, const char *name, size_t length)
 	return find(dir, name, length, hash_name(dir, name, length));
 }
 
+void dentry_enter(struct dentry *dentry)
+{
+	cache(dentry, hash_name(dentry->parent, dentry->name, dentry->length));
+}
+
 void dentry_remove(struct dentry *dentry)
 {
 	dentry->removed = true;
@@ -217,7 +222,7 @@ void dentry_move(struct dentry *dentry, struct dentry *parent, char *name)
 	dentry->parent = dentry_ref(parent);
 	list_remove(&dentry->sibling_node);
 	list_append(&parent->children, &dentry->sibling_node);
-	cache(dentry, hash_name(parent, name, dentry->length));
+	dentry_enter(dentry);
 	dentry_unref(old_parent);
 }
 

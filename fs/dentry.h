@@ -32,6 +32,8 @@ DEFINE_AUTO(dentry, dentry_unref)
 MUST_USE int dentry_lookup(struct dentry *dir, const char *name, size_t length, struct dentry **out);
 bool dentry_is_known(const struct dentry *dir, const char *name, size_t length);
 
+/* Lets lookups find one that dentry_new() made. Its name must not be known. */
+void dentry_enter(struct dentry *dentry);
 /* Records that the name is gone. */
 void dentry_remove(struct dentry *dentry);
 /* Records a rename. It takes `name`, which is from kalloc. */

@@ -6,12 +6,12 @@
 
 #include "fs/filesystems.h"
 #include "fs/mount.h"
+#include "fs/saved.h"
 #include "fs/tty/pty.h"
 #include "platform/base/caller.h"
 #include "platform/base/lock.h"
 #include "platform/base/random.h"
 
-#define MEMORY_MAJOR 1
 /* How much of an endless device is moved before other tasks get a turn. */
 #define TURN_BYTES (256 * KIB)
 
@@ -104,15 +104,11 @@ static uint32_t random_poll(UNUSED struct file *file)
 	return POLLIN | POLLRDNORM;
 }
 
-static const struct file_ops null_ops = { .read = null_read, .write = null_write, .seek = file_seek_nowhere };
-static const struct file_ops full_ops = { .read = zero_read, .write = full_write, .seek = file_seek_nowhere };
-static const struct file_ops zero_ops = {
-	.read = zero_read,
-	.write = null_write,
-	.seek = file_seek_nowhere,
-	.map = zero_map,
-};
-#define RANDOM_OPS .read = random_read, .write = random_write, .seek = file_seek_nowhere, .ioctl = random_ioctl
+#define MEMORY_OPS .seek = file_seek_nowhere, .saved = &saved_reopened_file
+static const struct file_ops null_ops = { MEMORY_OPS, .read = null_read, .write = null_write };
+static const struct file_ops full_ops = { MEMORY_OPS, .read = zero_read, .write = full_write };
+static const struct file_ops zero_ops = { MEMORY_OPS, .read = zero_read, .write = null_write, .map = zero_map };
+#define RANDOM_OPS MEMORY_OPS, .read = random_read, .write = random_write, .ioctl = random_ioctl
 static const struct file_ops urandom_ops = { RANDOM_OPS };
 static const struct file_ops random_ops = { RANDOM_OPS, .poll = random_poll };
 

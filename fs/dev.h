@@ -3,6 +3,8 @@
 
 #include "fs/vfs.h"
 
+/* Of null, zero and the like, whose open files have no state. */
+#define MEMORY_MAJOR 1
 /* The entropy that the random devices report. */
 #define RANDOM_POOL_BITS 256
 

@@ -6,39 +6,15 @@
  * never by more than MAX_NESTING, and a wake-up or a check passes through each epoll only once. */
 #include "fs/epoll.h"
 
-#include <sys/epoll.h>
-
+#include "fs/epoll_items.h"
 #include "fs/ready.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 
 /* The most links in a chain of epolls, as on Linux. */
 #define MAX_NESTING 4
-#define MODE_BITS (EPOLLET | EPOLLONESHOT | EPOLLEXCLUSIVE | EPOLLWAKEUP)
 #define ALLOWED_WITH_EXCLUSIVE (EPOLLIN | EPOLLOUT | POLL_TROUBLE | EPOLLET | EPOLLEXCLUSIVE | EPOLLWAKEUP)
-
-struct epoll {
-	struct file *file; /* its own */
-	struct tree items; /* by descriptor number, which several may share */
-	struct list ready; /* of item.ready_node */
-	struct list sleepers; /* the latest first, since its memory is warmest */
-	struct waitq queue; /* for those who poll this epoll */
-	uint64_t last_wave; /* of wake-ups */
-	uint64_t last_search; /* the one that `links` was found by */
-	int links;
-};
-
-struct item {
-	struct tree_node node;
-	struct list ready_node;
-	struct waiter waiter; /* its events are none while a one-shot item is spent */
-	struct file_hook hook;
-	struct epoll *epoll;
-	struct file *target;
-	uint32_t modes;
-	uint64_t data;
-	bool wake_was_served; /* by this exclusive item, or by one before it on the queue */
-};
 
 struct sleeper {
 	struct list node;
@@ -149,27 +125,42 @@ static struct item *find_item(const struct epoll *epoll, uint32_t fd, const stru
 	return NULL;
 }
 
+void epoll_item_check(struct item *item)
+{
+	if (!list_linked(&item->ready_node) && poll_item(item))
+		make_ready(item);
+}
+
 static void arm(struct item *item, struct abi_epoll_event event)
 {
 	item->waiter.events = (event.events & ~MODE_BITS) | POLL_TROUBLE;
 	item->modes = event.events & MODE_BITS & ~EPOLLWAKEUP;
 	item->data = event.data;
-	if (!list_linked(&item->ready_node) && poll_item(item))
-		make_ready(item);
+	epoll_item_check(item);
 }
 
-static int add_item(struct epoll *epoll, uint32_t fd, struct file *target, struct abi_epoll_event event)
+struct item *epoll_item_new(struct epoll *epoll, uint32_t fd, struct file *target)
 {
 	struct item *item = kalloc(sizeof(*item));
 	if (!item)
-		return -ENOMEM;
+		return NULL;
 	item->epoll = epoll;
 	item->target = target;
 	item->hook.closing = target_closing;
 	item->waiter.wake = item_wake;
 	tree_insert(&epoll->items, &item->node, fd);
 	list_append(&target->hooks, &item->hook.node);
-	waitq_add(target->queue, &item->waiter);
+	/* A restore can turn a stream into a regular file, which has no queue and is always ready. */
+	if (target->queue)
+		waitq_add(target->queue, &item->waiter);
+	return item;
+}
+
+static int add_item(struct epoll *epoll, uint32_t fd, struct file *target, struct abi_epoll_event event)
+{
+	struct item *item = epoll_item_new(epoll, fd, target);
+	if (!item)
+		return -ENOMEM;
 	arm(item, event);
 	return 0;
 }
@@ -205,7 +196,7 @@ static int links_above(struct epoll *epoll)
 	return epoll->links;
 }
 
-static bool may_nest(struct epoll *outer, struct epoll *inner)
+bool epoll_may_nest(struct epoll *outer, struct epoll *inner)
 {
 	search++;
 	int below = links_below(inner, outer);
@@ -226,7 +217,7 @@ int epoll_control(struct file *file, int operation, uint32_t fd, struct file *ta
 	struct item *item = find_item(epoll, fd, target);
 	switch (operation) {
 	case EPOLL_CTL_ADD:
-		if (file_is_epoll(target) && !may_nest(epoll, target->data))
+		if (file_is_epoll(target) && !epoll_may_nest(epoll, target->data))
 			return -ELOOP;
 		return item ? -EEXIST : add_item(epoll, fd, target, event);
 	case EPOLL_CTL_MOD:
@@ -324,11 +315,12 @@ static void epoll_release(struct file *file)
 	kfree(epoll);
 }
 
-static const struct file_ops epoll_ops = {
+const struct file_ops epoll_ops = {
 	.seek = file_seek_nowhere,
 	.poll = epoll_poll,
 	.describe = epoll_describe,
 	.release = epoll_release,
+	.saved = &saved_epoll,
 };
 
 bool file_is_epoll(const struct file *file)

@@ -2,6 +2,7 @@
 #include "fs/eventfd.h"
 
 #include "fs/ready.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 
 #define LARGEST_COUNT (UINT64_MAX - 1)
@@ -69,7 +70,32 @@ static const struct file_ops counter_ops = {
 	.poll = counter_poll,
 	.describe = counter_describe,
 	.release = counter_release,
+	.saved = &saved_eventfd,
 };
+
+static const struct saved_member counter_members[] = {
+	SAVED_BOUNDED("count", struct eventfd, count, LARGEST_COUNT),
+	SAVED_NUMBER("semaphore", struct eventfd, semaphore),
+	{ 0 },
+};
+
+static void counter_save(void *object)
+{
+	const struct file *file = object;
+	save_file_common(file);
+	save_members(counter_members, file->data);
+}
+
+static void *counter_create(const struct record *record)
+{
+	struct eventfd *event = load_allocated(kalloc(sizeof(*event)));
+	load_members(record, counter_members, event);
+	struct file *file = load_anonymous_file(record, 0, &counter_ops, event);
+	file->queue = &event->queue;
+	return file;
+}
+
+SAVED_FILE_TYPE(saved_eventfd, "eventfd", .save = counter_save, .create = counter_create);
 
 struct file *eventfd_new(uint32_t count, bool semaphore, uint32_t flags)
 {

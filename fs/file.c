@@ -5,9 +5,10 @@
 
 #include "fs/mount_tree.h"
 #include "fs/notify.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 
-static const struct file_ops no_ops;
+static const struct file_ops no_ops = { .saved = &saved_path_file };
 
 static uint32_t access_of(uint32_t flags)
 {

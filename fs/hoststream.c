@@ -7,8 +7,12 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
+#include "fs/counters.h"
+#include "fs/hoststream_inode.h"
 #include "fs/ready.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/events.h"
@@ -20,24 +24,6 @@
 #define KEPT_FLAGS (O_ACCMODE | O_APPEND | O_NONBLOCK)
 /* More than a pipe or a socket usually holds. Pinning gives frames to all of the window. */
 #define WINDOW_BYTES (256 * KIB)
-
-struct hoststream {
-	struct inode inode;
-	int fd;
-	uint32_t access; /* O_RDONLY, O_WRONLY or O_RDWR */
-	bool appends; /* the host does, whatever the guest asks */
-	bool opened;
-	bool may_block; /* and so is watched */
-	bool lacks_nowait; /* the host refuses RWF_NOWAIT for it */
-	struct sleeplock turn; /* keeps other guests from using up the readiness that one has seen */
-	struct host_watch watch;
-	struct waitq queue;
-};
-
-static struct hoststream *stream_of(struct inode *inode)
-{
-	return container_of(inode, struct hoststream, inode);
-}
 
 static uint32_t ask_host(const struct hoststream *stream, uint32_t events)
 {
@@ -137,6 +123,7 @@ static const struct file_ops stream_ops = {
 	.read = stream_read,
 	.write = stream_write,
 	.poll = stream_poll,
+	.saved = &saved_stream_file,
 };
 
 /* Regular files, and devices such as /dev/null, are always ready. A file's own offset is the one
@@ -187,6 +174,7 @@ static const struct file_ops plain_ops = {
 	.read = plain_read,
 	.write = plain_write,
 	.seek = plain_seek,
+	.saved = &saved_stream_file,
 };
 
 /* A regular file that is opened again for reading starts over, with an offset of its own. */
@@ -199,7 +187,50 @@ static int64_t reopened_read(struct file *file, struct iter *to, int64_t *offset
 static const struct file_ops reopened_ops = {
 	.read = reopened_read,
 	.seek = file_seek_by_size,
+	.saved = &saved_stream_file,
 };
+
+static int64_t relayed_read(struct file *file, struct iter *to, UNUSED int64_t *offset)
+{
+	return relay_read(&stream_of(file->inode)->relay, to);
+}
+
+static int64_t relayed_write(struct file *file, struct iter *from, UNUSED int64_t *offset, UNUSED bool append)
+{
+	return relay_write(&stream_of(file->inode)->relay, from);
+}
+
+static uint32_t relayed_poll(struct file *file)
+{
+	return relay_poll(&stream_of(file->inode)->relay);
+}
+
+static const struct file_ops relayed_ops = {
+	.read = relayed_read,
+	.write = relayed_write,
+	.poll = relayed_poll,
+	.saved = &saved_stream_file,
+};
+
+void hoststream_attach(struct file *file, bool own_offset)
+{
+	struct hoststream *stream = stream_of(file->inode);
+	if (stream->may_block || stream->fd < 0) {
+		file->ops = stream->fd < 0 ? &relayed_ops : &stream_ops;
+		file->queue = &stream->queue;
+		file->mode &= ~FILE_SEEKABLE;
+	} else {
+		bool reads_regular = S_ISREG(file->inode->mode) && (file->flags & O_ACCMODE) == O_RDONLY;
+		file->ops = own_offset && reads_regular ? &reopened_ops : &plain_ops;
+		file->mode |= FILE_SEEKABLE;
+	}
+	stream->opened = true;
+}
+
+bool hoststream_has_own_offset(const struct file *file)
+{
+	return file->ops == &reopened_ops;
+}
 
 static int stream_open(struct inode *inode, struct file *file)
 {
@@ -207,14 +238,7 @@ static int stream_open(struct inode *inode, struct file *file)
 	uint32_t access = file->flags & O_ACCMODE;
 	if (access != stream->access && access != O_RDWR && stream->access != O_RDWR)
 		return -EACCES;
-	if (stream->may_block) {
-		file->ops = &stream_ops;
-		file->queue = &stream->queue;
-	} else {
-		file->ops = stream->opened && S_ISREG(inode->mode) && access == O_RDONLY ? &reopened_ops : &plain_ops;
-		file->mode |= FILE_SEEKABLE;
-	}
-	stream->opened = true;
+	hoststream_attach(file, stream->opened);
 	return 0;
 }
 
@@ -250,6 +274,7 @@ static int stream_setattr(struct inode *inode, const struct attr_change *change)
 static void stream_release(struct inode *inode)
 {
 	struct hoststream *stream = stream_of(inode);
+	relay_stop(&stream->relay);
 	host_watch_stop(&stream->watch);
 	host_close(stream->fd);
 	kfree(stream);
@@ -260,14 +285,17 @@ static const struct inode_ops stream_inode_ops = {
 	.refresh = stream_refresh,
 	.setattr = stream_setattr,
 	.release = stream_release,
+	.saved = &saved_stream,
 };
 
 static struct superblock *stream_superblock(void)
 {
 	static const struct superblock_ops ops = { .type = "pipefs", .magic = PIPEFS_MAGIC };
 	static struct superblock sb;
-	if (!sb.ops)
+	if (!sb.ops) {
 		superblock_init(&sb, &ops);
+		sb.dev = makedev(0, HOST_STREAM_MINOR);
+	}
 	return &sb;
 }
 
@@ -281,13 +309,14 @@ static uint32_t shown_type(const struct stat *status)
 static int stream_new(int fd, uint32_t flags, struct inode **out)
 {
 	struct stat status = { 0 };
-	int err = (int)host_call(fstat, fd, &status);
+	int err = fd < 0 ? 0 : (int)host_call(fstat, fd, &status);
 	struct hoststream *stream = err < 0 ? NULL : kalloc(sizeof(*stream));
 	if (!stream) {
 		host_close(fd);
 		return err < 0 ? err : -ENOMEM;
 	}
 	stream->fd = fd;
+	stream->standard = -1;
 	stream->access = flags & O_ACCMODE;
 	stream->appends = flags & O_APPEND;
 	stream->watch.ready = stream_changed;
@@ -303,17 +332,27 @@ static int stream_new(int fd, uint32_t flags, struct inode **out)
 	return 0;
 }
 
-int hoststream_new(int fd, uint32_t flags, struct file **out)
+int hoststream_inode_new(int fd, uint32_t flags, struct inode **out)
 {
 	AUTO(inode) *inode = NULL;
 	int err = stream_new(fd, flags, &inode);
 	if (err < 0)
 		return err;
 	struct hoststream *stream = stream_of(inode);
-	err = S_ISREG(inode->mode) ? -EPERM : host_watch_start(&stream->watch, fd, WATCHED_EVENTS);
+	err = fd < 0 || S_ISREG(inode->mode) ? -EPERM : host_watch_start(&stream->watch, fd, WATCHED_EVENTS);
 	if (err < 0 && err != -EPERM)
 		return err;
 	stream->may_block = err == 0;
+	*out = TAKE(inode);
+	return 0;
+}
+
+int hoststream_new(int fd, uint32_t flags, struct file **out)
+{
+	AUTO(inode) *inode = NULL;
+	int err = fd < 0 ? -EBADF : hoststream_inode_new(fd, flags, &inode);
+	if (err < 0)
+		return err;
 	char name[32];
 	snprintf(name, sizeof(name), "%s:[%lu]", S_ISFIFO(inode->mode) ? "pipe" : "host", inode->ino);
 	return file_open_detached(inode, name, flags & KEPT_FLAGS, out);

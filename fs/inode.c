@@ -3,18 +3,20 @@
 
 #include <sys/sysmacros.h>
 
+#include "fs/counters.h"
 #include "platform/base/caller.h"
 
 #define ANY_EXEC (S_IXUSR | S_IXGRP | S_IXOTH)
 #define OWNER_SHIFT 6
 #define GROUP_SHIFT 3
 
+struct vfs_counters vfs_counters = { .device_minor = HOST_STREAM_MINOR, .mount_id = 1 };
+
 void superblock_init(struct superblock *sb, const struct superblock_ops *ops)
 {
-	static uint32_t last_minor;
 	ref_init(&sb->ref);
 	sb->ops = ops;
-	sb->dev = makedev(0, ++last_minor);
+	sb->dev = makedev(0, ++vfs_counters.device_minor);
 }
 
 void superblock_unref(struct superblock *sb)

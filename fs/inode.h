@@ -29,6 +29,7 @@ struct superblock_ops {
 	uint32_t magic;
 	void (*usage)(struct superblock *sb, struct fs_usage *usage); /* optional */
 	void (*release)(struct superblock *sb); /* frees it */
+	const struct saved_type *saved; /* only for those of fs/pseudo.h */
 };
 
 /* Embedded in each file system's own structure. Inodes and mounts hold references. */

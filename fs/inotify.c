@@ -5,41 +5,15 @@
 #include <sys/ioctl.h>
 
 #include "fs/host/watch.h"
+#include "fs/inotify_queue.h"
 #include "fs/notify.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/tree.h"
 
 #define KEPT_BITS (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK)
 /* The events that come through an open file, and so still can after its name is gone. */
 #define FILE_EVENTS (IN_ACCESS | IN_MODIFY | IN_OPEN | IN_CLOSE)
-
-/* The name follows, padded with zeroes to a multiple of this structure's size. */
-struct abi_inotify_event {
-	int32_t number;
-	uint32_t events, cookie, name_size;
-};
-_Static_assert(sizeof(struct abi_inotify_event) == 16, "inotify_event");
-
-struct event {
-	struct list node;
-	struct abi_inotify_event head;
-};
-
-struct inotify {
-	struct tree watches; /* by number */
-	int32_t last_number;
-	struct list events;
-	size_t event_count, event_bytes;
-	struct event overflow; /* at hand even when there is no memory */
-	struct waitq queue;
-};
-
-struct inotify_watch {
-	struct watch watch;
-	struct tree_node node;
-	struct inotify *inotify;
-	uint32_t mask;
-};
 
 static unsigned instance_count;
 
@@ -56,7 +30,7 @@ static void enqueue(struct inotify *inotify, struct event *event)
 	waitq_wake(&inotify->queue, POLLIN | POLLRDNORM);
 }
 
-static void report_overflow(struct inotify *inotify)
+void inotify_report_overflow(struct inotify *inotify)
 {
 	if (!list_linked(&inotify->overflow.node))
 		enqueue(inotify, &inotify->overflow);
@@ -78,23 +52,27 @@ static bool repeats_last(const struct inotify *inotify, const struct abi_inotify
 	       (!name || strcmp((const char *)(last + 1), name) == 0);
 }
 
-static void report(const struct inotify_watch *watch, const struct notice *notice)
+void inotify_report(struct inotify *inotify, struct abi_inotify_event head, const char *name)
 {
-	struct inotify *inotify = watch->inotify;
-	size_t size = notice->name ? strlen(notice->name) + 1 : 0;
-	struct abi_inotify_event head = { (int32_t)watch->node.key, notice->events, notice->cookie,
-					  align_up(size, sizeof(head)) };
-	if (repeats_last(inotify, &head, notice->name))
+	size_t size = name ? strlen(name) + 1 : 0;
+	head.name_size = align_up(size, sizeof(head));
+	if (repeats_last(inotify, &head, name))
 		return;
 	struct event *event =
 		inotify->event_count < INOTIFY_MAX_EVENTS ? kalloc(sizeof(*event) + head.name_size) : NULL;
 	if (event) {
 		event->head = head;
-		memcpy(event + 1, notice->name ?: "", size);
+		memcpy(event + 1, name ?: "", size);
 		enqueue(inotify, event);
 	} else {
-		report_overflow(inotify);
+		inotify_report_overflow(inotify);
 	}
+}
+
+static void report(const struct inotify_watch *watch, const struct notice *notice)
+{
+	struct abi_inotify_event head = { (int32_t)watch->node.key, notice->events, notice->cookie, 0 };
+	inotify_report(watch->inotify, head, notice->name);
 }
 
 static void free_watch(struct inotify_watch *watch)
@@ -114,7 +92,7 @@ static void deliver(struct watch *base, const struct notice *notice)
 {
 	struct inotify_watch *watch = container_of(base, struct inotify_watch, watch);
 	if (notice->events & IN_Q_OVERFLOW)
-		report_overflow(watch->inotify);
+		inotify_report_overflow(watch->inotify);
 	uint32_t wanted = (watch->mask & IN_ALL_EVENTS) | IN_UNMOUNT;
 	if (notice->deleted && (watch->mask & IN_EXCL_UNLINK))
 		wanted &= ~FILE_EVENTS;
@@ -222,18 +200,27 @@ static void inotify_release(struct file *file)
 	instance_count--;
 }
 
-static const struct file_ops inotify_ops = {
+const struct file_ops inotify_ops = {
 	.read = inotify_read,
 	.seek = file_seek_nowhere,
 	.poll = inotify_poll,
 	.ioctl = inotify_ioctl,
 	.describe = inotify_describe,
 	.release = inotify_release,
+	.saved = &saved_inotify,
 };
 
 bool file_is_inotify(const struct file *file)
 {
 	return file->ops == &inotify_ops;
+}
+
+void inotify_start(struct file *file)
+{
+	struct inotify *inotify = file->data;
+	inotify->overflow.head = (struct abi_inotify_event){ .number = -1, .events = IN_Q_OVERFLOW };
+	file->queue = &inotify->queue;
+	instance_count++;
 }
 
 int inotify_new(uint32_t flags, struct file **out)
@@ -246,9 +233,7 @@ int inotify_new(uint32_t flags, struct file **out)
 		kfree(inotify);
 		return -ENOMEM;
 	}
-	inotify->overflow.head = (struct abi_inotify_event){ .number = -1, .events = IN_Q_OVERFLOW };
-	file->queue = &inotify->queue;
-	instance_count++;
+	inotify_start(file);
 	*out = file;
 	return 0;
 }

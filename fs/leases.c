@@ -2,6 +2,7 @@
 #include "fs/leases.h"
 
 #include "fs/hook.h"
+#include "fs/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 
@@ -10,7 +11,7 @@ struct lease {
 	struct list node;
 	struct file *file;
 	uint32_t fd;
-	void (*warn)(struct file *file, uint32_t fd);
+	const struct lease_ops *ops;
 	int type, target; /* they differ while it is being broken */
 	nanos deadline;
 };
@@ -33,6 +34,19 @@ static struct lease *lease_of(struct file *file)
 	return hook ? container_of(hook, struct lease, hook) : NULL;
 }
 
+static struct lease *lease_new(struct file *file, uint32_t fd, const struct lease_ops *ops)
+{
+	struct lease *lease = kalloc(sizeof(*lease));
+	if (!lease)
+		return NULL;
+	*lease = (struct lease){
+		.hook = { .closing = lease_free, .saved = ops->saved }, .file = file, .fd = fd, .ops = ops
+	};
+	list_append(&file->hooks, &lease->hook.node);
+	list_append(&file->inode->leases, &lease->node);
+	return lease;
+}
+
 static void change_type(struct lease *lease, int type)
 {
 	lease->type = type;
@@ -51,7 +65,7 @@ static bool is_contested(const struct file *file, int type)
 	return type == F_RDLCK ? inode->writers > 0 : inode->opens > (file->opened ? 1 : 0);
 }
 
-int lease_set(struct file *file, int type, uint32_t fd, void (*warn)(struct file *file, uint32_t fd))
+int lease_set(struct file *file, int type, uint32_t fd, const struct lease_ops *ops)
 {
 	if (current->cred->fsuid != file->inode->uid && !cred_capable(current->cred, CAP_LEASE))
 		return -EACCES;
@@ -64,12 +78,9 @@ int lease_set(struct file *file, int type, uint32_t fd, void (*warn)(struct file
 		if (type == F_WRLCK || (type == F_RDLCK && lease->target == F_UNLCK))
 			return -EAGAIN;
 	} else if (!lease) {
-		lease = kalloc(sizeof(*lease));
+		lease = lease_new(file, fd, ops);
 		if (!lease)
 			return -ENOMEM;
-		*lease = (struct lease){ .hook.closing = lease_free, .file = file, .fd = fd, .warn = warn };
-		list_append(&file->hooks, &lease->hook.node);
-		list_append(&file->inode->leases, &lease->node);
 	}
 	lease->target = type;
 	change_type(lease, type);
@@ -93,7 +104,7 @@ static nanos press_holders(struct inode *inode, bool write)
 		if (lease->target != target && lease->target != F_UNLCK) {
 			lease->target = target;
 			lease->deadline = now + LEASE_BREAK_SECONDS * SECOND;
-			lease->warn(lease->file, lease->fd);
+			lease->ops->warn(lease->file, lease->fd);
 		}
 		if (lease->deadline > now)
 			soonest = min(soonest, lease->deadline);
@@ -111,4 +122,26 @@ int leases_break(struct inode *inode, bool write, bool nonblocking)
 			return err;
 	}
 	return 0;
+}
+
+static const struct saved_member lease_members[] = {
+	SAVED_NUMBER("fd", struct lease, fd),
+	SAVED_BOUNDED("type", struct lease, type, F_WRLCK),
+	SAVED_BOUNDED("target", struct lease, target, F_UNLCK),
+	SAVED_BOUNDED("deadline", struct lease, deadline, FOREVER - 1),
+	{ 0 },
+};
+
+void lease_save(void *object)
+{
+	const struct lease *lease = container_of(object, struct lease, hook);
+	save_file("file", lease->file);
+	save_members(lease_members, lease);
+}
+
+void *lease_load(const struct record *record, const struct lease_ops *ops)
+{
+	struct lease *lease = load_allocated(lease_new(load_object(record, "file", "file"), 0, ops));
+	load_members(record, lease_members, lease);
+	return lease;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "fs/hook.h"
+#include "fs/lock_set.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/host.h"
@@ -19,18 +20,6 @@
 /* The host cannot tell us when its lock goes without blocking us, so we ask again and again. */
 #define FIRST_RETRY MILLISECOND
 #define SLOWEST_RETRY (100 * MILLISECOND)
-
-struct held_lock {
-	struct list node;
-	struct file_lock lock;
-};
-
-struct lock_set {
-	struct list node;
-	const struct inode *inode;
-	struct list ranges, flocks; /* of held_lock */
-	struct list waiters; /* of lock_waiter.node */
-};
 
 struct lock_waiter {
 	struct list node, posix_node;

@@ -1,4 +1,5 @@
 /* The tree of mounts. */
+#include "fs/counters.h"
 #include "fs/mount_tree.h"
 #include "fs/notify.h"
 #include "platform/base/alloc.h"
@@ -13,9 +14,8 @@ struct mount anonymous_mount = { .ref = { 1 }, .id = 1 };
 struct list all_mounts;
 static uint32_t mount_count;
 
-static struct mount *mount_new(struct dentry *root, const char *source, uint32_t flags)
+struct mount *mount_new(struct dentry *root, const char *source, uint32_t flags)
 {
-	static uint32_t last_id = 1;
 	AUTO_FREE struct mount *mount = kalloc(sizeof(*mount));
 	if (!mount)
 		return NULL;
@@ -23,7 +23,7 @@ static struct mount *mount_new(struct dentry *root, const char *source, uint32_t
 	if (!mount->source)
 		return NULL;
 	ref_init(&mount->ref);
-	mount->id = ++last_id;
+	mount->id = ++vfs_counters.mount_id;
 	mount->flags = flags & MOUNT_RESTRICTIONS;
 	mount->locked = mount->from_sandbox = !(flags & MOUNT_BY_GUEST);
 	mount->locked_flags = mount->locked ? mount->flags : 0;
@@ -131,8 +131,8 @@ struct path mount_lift(struct mount *mount)
 	return point;
 }
 
-static int mount_new_in(struct mount_namespace *space, struct dentry *root, const char *source, uint32_t flags,
-			struct mount **out)
+int mount_new_in(struct mount_namespace *space, struct dentry *root, const char *source, uint32_t flags,
+		 struct mount **out)
 {
 	if (space->count >= MAX_MOUNTS || mount_count >= MAX_MOUNTS_IN_ALL)
 		return -ENOSPC;

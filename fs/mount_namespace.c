@@ -2,7 +2,7 @@
 #include "fs/mount_tree.h"
 #include "fs/vfs.h"
 
-static void release_mounts(struct namespace_base *base)
+void mount_namespace_release(struct namespace_base *base)
 {
 	struct mount_namespace *space = container_of(base, struct mount_namespace, base);
 	if (space->root)
@@ -13,7 +13,7 @@ static struct mount_namespace *mount_namespace_new(struct user_namespace *owner)
 {
 	struct mount_namespace *space = namespace_new(sizeof(*space), NAMESPACE_MOUNT, owner);
 	if (space)
-		space->base.release = release_mounts;
+		space->base.release = mount_namespace_release;
 	return space;
 }
 

@@ -46,6 +46,10 @@ struct path mount_descend(struct path path);
  * `root`. Borrowed. */
 struct path mount_ascend(struct path path, const struct path *root);
 
+/* Both make a mount that is in no place yet, with one reference. */
+MUST_USE struct mount *mount_new(struct dentry *root, const char *source, uint32_t flags);
+MUST_USE int mount_new_in(struct mount_namespace *space, struct dentry *root, const char *source, uint32_t flags,
+			  struct mount **out);
 /* Counts a mount that is in no namespace as one of `space`. */
 void mount_enlist(struct mount *mount, struct mount_namespace *space);
 /* Takes a mount, with all on it, off its place, and returns that place. */
@@ -64,6 +68,7 @@ enum mount_copying {
 /* Copies what shows at `from` into `space`, in no place yet. `*out` is the tree's reference. */
 MUST_USE int mount_copy_tree(const struct path *from, struct mount_namespace *space, enum mount_copying how,
 			     struct mount **out);
+void mount_namespace_release(struct namespace_base *base);
 /* The namespace of a mount, or a new one around a mount that mount_root() has just made. */
 MUST_USE struct mount_namespace *mount_namespace_get(struct mount *mount);
 

@@ -1,6 +1,7 @@
 /* Making, linking, removing and renaming names. The checks come in Linux's order. */
 #include <stdio.h>
 
+#include "fs/counters.h"
 #include "fs/mount_tree.h"
 #include "fs/notes.h"
 #include "fs/notify.h"
@@ -135,6 +136,9 @@ static int link_into(struct dentry *dentry, struct inode *inode)
 		return -EPERM;
 	if (inode->nlink == 0 && !inode->linkable)
 		return -ENOENT;
+	/* A restore keeps the deleted files of a shared mount in another file system. */
+	if (inode->sb != dir->sb)
+		return -EXDEV;
 	err = dir->ops->link(dir, dentry->name, inode);
 	if (err < 0)
 		return err;
@@ -252,8 +256,7 @@ static int may_rename(const struct dentry *source, const struct dentry *target, 
 
 static void notify_move(const struct dentry *from, const struct dentry *to, bool replaces)
 {
-	static uint32_t last_cookie;
-	uint32_t cookie = ++last_cookie;
+	uint32_t cookie = ++vfs_counters.rename_cookie;
 	note_rename(from, to);
 	notify_entry(from, from->inode, IN_MOVED_FROM, cookie);
 	notify_entry(to, from->inode, IN_MOVED_TO, cookie);

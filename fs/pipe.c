@@ -5,29 +5,14 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
-#include "fs/pipering.h"
+#include "fs/pipe_sides.h"
 #include "fs/ready.h"
+#include "fs/saved/types.h"
 #include "fs/transfer.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 
 #define DEFAULT_SLOTS 16
-#define LARGEST_SIZE (2 * GIB)
-
-struct pipe_side {
-	uint32_t files;
-	uint64_t opens; /* ever, so that a partner that came and went is noticed */
-};
-
-struct pipe {
-	struct pipe_ring ring;
-	/* Held by a splice while the other file's op, which may block, works on the ring. */
-	struct sleeplock splicing;
-	struct waitq queue;
-	struct waitq openers;
-	struct pipe_side readers, writers;
-	bool anonymous;
-};
 
 static struct pipe *pipe_of(const struct file *file)
 {
@@ -138,7 +123,7 @@ static int64_t pipe_ioctl(struct file *file, uint32_t command, const struct ioct
 
 static int set_size(struct pipe *pipe, uint32_t size)
 {
-	if (size > LARGEST_SIZE)
+	if (size > PIPE_LARGEST_SIZE)
 		return -EINVAL;
 	uint32_t slots = 1;
 	while (slots * PAGE_BYTES < size)
@@ -214,13 +199,14 @@ static void detach(struct file *file)
 	free_if_unused(file->inode);
 }
 
-static const struct file_ops pipe_ops = {
+const struct file_ops pipe_ops = {
 	.read = pipe_read,
 	.write = pipe_write,
 	.poll = pipe_poll,
 	.ioctl = pipe_ioctl,
 	.fcntl = pipe_fcntl,
 	.release = detach,
+	.saved = &saved_pipe_end,
 };
 
 bool file_is_pipe(const struct file *file)

@@ -3,11 +3,6 @@
 
 #include "platform/base/alloc.h"
 
-static struct pipe_slot *slot_at(const struct pipe_ring *ring, uint32_t index)
-{
-	return &ring->slots[(ring->first + index) & (ring->capacity - 1)];
-}
-
 static uint8_t *slot_bytes(const struct pipe_slot *slot)
 {
 	return frame_bytes(slot->frame) + slot->offset;
@@ -16,7 +11,7 @@ static uint8_t *slot_bytes(const struct pipe_slot *slot)
 static void push(struct pipe_ring *ring, struct pipe_slot slot)
 {
 	ASSERT(!ring_is_full(ring));
-	*slot_at(ring, ring->used++) = slot;
+	*ring_slot(ring, ring->used++) = slot;
 }
 
 static frame_t frame_new(void)
@@ -33,7 +28,7 @@ int ring_resize(struct pipe_ring *ring, uint32_t capacity)
 	if (!slots)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < ring->used; i++)
-		slots[i] = *slot_at(ring, i);
+		slots[i] = *ring_slot(ring, i);
 	kfree(ring->slots);
 	*ring = (struct pipe_ring){ .slots = slots, .capacity = capacity, .used = ring->used };
 	return 0;
@@ -50,14 +45,14 @@ size_t ring_bytes(const struct pipe_ring *ring)
 {
 	size_t bytes = 0;
 	for (uint32_t i = 0; i < ring->used; i++)
-		bytes += slot_at(ring, i)->length;
+		bytes += ring_slot(ring, i)->length;
 	return bytes;
 }
 
 void ring_discard(struct pipe_ring *ring, size_t length)
 {
 	while (length && ring->used) {
-		struct pipe_slot *slot = slot_at(ring, 0);
+		struct pipe_slot *slot = ring_slot(ring, 0);
 		if (length < slot->length) {
 			slot->offset += length;
 			slot->length -= length;
@@ -74,7 +69,7 @@ int64_t ring_read(struct pipe_ring *ring, struct iter *to)
 {
 	int64_t done = 0;
 	while (to->left && ring->used) {
-		const struct pipe_slot slot = *slot_at(ring, 0);
+		const struct pipe_slot slot = *ring_slot(ring, 0);
 		size_t length = min(to->left, (size_t)slot.length);
 		if (iter_put_all(to, slot_bytes(&slot), length) < 0)
 			return done ?: -EFAULT;
@@ -102,7 +97,7 @@ static int64_t top_up(struct pipe_ring *ring, struct iter *from)
 	size_t length = from->left % PAGE_BYTES;
 	if (!ring->used || !length)
 		return 0;
-	struct pipe_slot *last = slot_at(ring, ring->used - 1);
+	struct pipe_slot *last = ring_slot(ring, ring->used - 1);
 	if (last->packet || last->offset + last->length + length > PAGE_BYTES || frame_refs(last->frame) > 1)
 		return 0;
 	if (take(from, slot_bytes(last) + last->length, length) < 0)
@@ -132,7 +127,7 @@ size_t ring_share(struct pipe_ring *to, const struct pipe_ring *from, size_t len
 {
 	size_t done = 0;
 	for (uint32_t i = 0; i < from->used && done < length && !ring_is_full(to); i++) {
-		struct pipe_slot slot = *slot_at(from, i);
+		struct pipe_slot slot = *ring_slot(from, i);
 		slot.length = min((size_t)slot.length, length - done);
 		frames_ref(slot.frame, 1);
 		push(to, slot);
@@ -163,7 +158,7 @@ static void batch_add(struct ring_batch *batch, const uint8_t *bytes, size_t ava
 void ring_peek(const struct pipe_ring *ring, size_t length, struct ring_batch *batch)
 {
 	for (batch_start(batch); batch_wants_more(batch, length) && batch->count < ring->used;) {
-		const struct pipe_slot *slot = slot_at(ring, batch->count);
+		const struct pipe_slot *slot = ring_slot(ring, batch->count);
 		batch_add(batch, slot_bytes(slot), slot->length, length);
 	}
 }

@@ -27,6 +27,12 @@ static inline bool ring_is_full(const struct pipe_ring *ring)
 	return ring->used == ring->capacity;
 }
 
+/* Counted from the oldest. */
+static inline struct pipe_slot *ring_slot(const struct pipe_ring *ring, uint32_t index)
+{
+	return &ring->slots[(ring->first + index) & (ring->capacity - 1)];
+}
+
 size_t ring_bytes(const struct pipe_ring *ring);
 
 /* Both give -EAGAIN if they can move nothing. A write of up to a page goes in whole or not at all. */

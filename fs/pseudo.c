@@ -5,39 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fs/pseudo_node.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
-#include "platform/base/hash.h"
 
 #define ROOT_INO 1
 #define PUBLIC_FOLDER (S_IFDIR | 0555)
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 #define NAME_SIZE 32
 #define VALUE_SIZE 256
 /* In a folder, "." and ".." are followed by the tables, and from here on by the series. */
 #define FIRST_CHILD 2
 #define FIRST_MEMBER 256
-
-struct pseudo_superblock {
-	struct superblock sb;
-	struct namespace_base *scope;
-};
-
-struct node {
-	struct inode inode;
-	struct node *parent; /* owns a reference; NULL at the root */
-	const struct pseudo_entry *entry;
-	int32_t number; /* in the parent's series, or -1 */
-	int64_t birth;
-};
-
-static struct pseudo_superblock *superblock_of(struct superblock *sb)
-{
-	return container_of(sb, struct pseudo_superblock, sb);
-}
-
-static struct node *node_of(struct inode *inode)
-{
-	return container_of(inode, struct node, inode);
-}
 
 int32_t pseudo_number(const char *name)
 {
@@ -93,10 +72,15 @@ static void take_attributes(struct node *node, const struct pseudo_subject *subj
 		node->inode.nlink = 2 + node->entry->count_subfolders(subject);
 }
 
-/* The same for a name at every lookup, with nothing stored. */
+/* The same for a name at every lookup, and after a restore, with nothing stored. */
 static uint64_t child_ino(const struct node *dir, const char *name)
 {
-	return (hash_bytes(name, strlen(name), dir->inode.ino) >> 16) + ROOT_INO + 1;
+	uint64_t hash = dir->inode.ino;
+	for (; *name; name++) {
+		hash = (hash ^ hash >> 32) * GOLDEN_RATIO;
+		hash = (hash ^ (uint8_t)*name) * GOLDEN_RATIO;
+	}
+	return (hash >> 16) + ROOT_INO + 1;
 }
 
 static const struct pseudo_entry *child_at(const struct pseudo_entry *dir, int64_t index)
@@ -180,11 +164,12 @@ static void file_release(struct file *file)
 	kfree(file->data);
 }
 
-static const struct file_ops text_ops = {
+const struct file_ops pseudo_text_ops = {
 	.read = file_read,
 	.write = file_write,
 	.seek = file_seek_by_size,
 	.release = file_release,
+	.saved = &saved_pseudo_file,
 };
 
 static bool emit(struct file *file, struct dir_sink *sink, const char *name, uint64_t ino, uint32_t mode, int64_t next)
@@ -228,9 +213,10 @@ static int folder_readdir(struct file *file, struct dir_sink *sink)
 	return 0;
 }
 
-static const struct file_ops folder_ops = {
+const struct file_ops pseudo_folder_ops = {
 	.readdir = folder_readdir,
 	.seek = file_seek_by_size,
+	.saved = &saved_pseudo_file,
 };
 
 static int node_open(struct inode *inode, struct file *file)
@@ -241,7 +227,7 @@ static int node_open(struct inode *inode, struct file *file)
 	if (err < 0)
 		return err;
 	if (S_ISDIR(inode->mode)) {
-		file->ops = &folder_ops;
+		file->ops = &pseudo_folder_ops;
 		return 0;
 	}
 	if (node->entry->open)
@@ -251,7 +237,7 @@ static int node_open(struct inode *inode, struct file *file)
 	file->data = kalloc(sizeof(struct text));
 	if (!file->data)
 		return -ENOMEM;
-	file->ops = &text_ops;
+	file->ops = &pseudo_text_ops;
 	return 0;
 }
 
@@ -318,7 +304,8 @@ static int node_lookup(struct inode *inode, const char *name, struct inode **out
 
 #define COMMON_OPS                                                                                              \
 	.lookup = node_lookup, .revalidate = node_revalidate, .create = node_create, .readlink = node_readlink, \
-	.open = node_open, .refresh = node_refresh, .setattr = node_setattr, .release = node_release
+	.open = node_open, .refresh = node_refresh, .setattr = node_setattr, .release = node_release,           \
+	.saved = &saved_pseudo_node
 
 static const struct inode_ops node_ops = { COMMON_OPS };
 static const struct inode_ops jump_ops = { COMMON_OPS, .jump = node_jump };
@@ -337,6 +324,26 @@ static struct node *node_new(struct superblock *sb, const struct pseudo_entry *e
 	return node;
 }
 
+const struct pseudo_entry *pseudo_entry_named(const struct node *dir, const char *name, int32_t *number)
+{
+	*number = member_named(dir->entry->series, name);
+	if (*number >= 0)
+		return dir->entry->series->entry;
+	return child_named(dir->entry->children, name) ?: child_named(dir->entry->more_children, name);
+}
+
+struct node *pseudo_child_new(struct node *dir, const char *name, const struct pseudo_entry *entry, int32_t number,
+			      int64_t birth)
+{
+	struct node *node = node_new(dir->inode.sb, entry, child_ino(dir, name));
+	if (!node)
+		return NULL;
+	node->parent = node_of(inode_ref(&dir->inode));
+	node->number = number;
+	node->birth = birth;
+	return node;
+}
+
 static int node_lookup(struct inode *inode, const char *name, struct inode **out)
 {
 	struct node *dir = node_of(inode);
@@ -345,21 +352,13 @@ static int node_lookup(struct inode *inode, const char *name, struct inode **out
 	if (err < 0)
 		return err;
 
-	const struct pseudo_entry *entry;
-	int32_t number = member_named(dir->entry->series, name);
-	if (number >= 0)
-		entry = select_member(dir->entry->series, number, &subject) ? dir->entry->series->entry : NULL;
-	else
-		entry = child_named(dir->entry->children, name) ?: child_named(dir->entry->more_children, name);
-	if (!entry)
+	int32_t number;
+	const struct pseudo_entry *entry = pseudo_entry_named(dir, name, &number);
+	if (!entry || (number >= 0 && !select_member(dir->entry->series, number, &subject)))
 		return -ENOENT;
-
-	struct node *node = node_new(inode->sb, entry, child_ino(dir, name));
+	struct node *node = pseudo_child_new(dir, name, entry, number, subject.birth);
 	if (!node)
 		return -ENOMEM;
-	node->parent = node_of(inode_ref(inode));
-	node->number = number;
-	node->birth = subject.birth;
 	take_attributes(node, &subject);
 	*out = &node->inode;
 	return 0;
@@ -375,6 +374,11 @@ int pseudo_subject_of(struct inode *inode, const struct pseudo_entry *entry, str
 void pseudo_set_scope(struct inode *root, struct namespace_base *scope)
 {
 	superblock_of(root->sb)->scope = namespace_ref(scope);
+}
+
+struct namespace_base *pseudo_scope(struct inode *root)
+{
+	return superblock_of(root->sb)->scope;
 }
 
 void pseudo_release(struct superblock *sb)

@@ -2,7 +2,7 @@
  * when it is looked up, and a file gets its contents when it is read. No callback may sleep. */
 #pragma once
 
-#include "fs/file.h"
+#include "fs/saved.h"
 #include "platform/base/namespace.h"
 
 /* What the entries below a numbered folder are about. It is worked out afresh for each operation,
@@ -75,10 +75,17 @@ struct pseudo_entry {
 		return 0;                                                                  \
 	}
 
-/* `ops` has pseudo_release() as its release op. */
+/* How a kind of file system is saved. `save` is given the root inode, and `create` makes a new one. */
+#define SAVED_PSEUDO_TYPE(variable, type_name, ...) \
+	SAVED_TYPE(variable, .name = type_name, .family = "pseudo-fs", .release = saved_inode_release, __VA_ARGS__)
+/* The `save` of one that has no state. */
+void pseudo_save_nothing(void *root);
+
+/* `ops` has pseudo_release() as its release op, and such a type. */
 MUST_USE int pseudo_new(const struct superblock_ops *ops, const struct pseudo_entry *root, struct inode **out);
 /* Makes it the view of a namespace, to which it takes a reference. */
 void pseudo_set_scope(struct inode *root, struct namespace_base *scope);
+struct namespace_base *pseudo_scope(struct inode *root);
 void pseudo_release(struct superblock *sb);
 
 /* Finds the subject of an inode that was made from `entry`: -EBADF for any other, -ESRCH if it is gone. */

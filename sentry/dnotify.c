@@ -3,6 +3,7 @@
 
 #include "fs/hook.h"
 #include "fs/notify.h"
+#include "fs/saved.h"
 #include "sentry/sigio.h"
 
 struct dnotify {
@@ -13,6 +14,8 @@ struct dnotify {
 	uint32_t changes; /* DN_*; none once a single shot is spent */
 	uint32_t move_cookie; /* of the last entry that was moved away */
 };
+
+extern const struct saved_type saved_dnotify;
 
 static uint32_t changes_of(const struct dnotify *dnotify, const struct notice *notice)
 {
@@ -50,7 +53,7 @@ static struct dnotify *dnotify_new(struct file *file)
 	if (!dnotify)
 		return NULL;
 	dnotify->file = file;
-	dnotify->hook.closing = dnotify_free;
+	dnotify->hook = (struct file_hook){ .closing = dnotify_free, .saved = &saved_dnotify };
 	dnotify->watch.deliver = deliver;
 	list_append(&file->hooks, &dnotify->hook.node);
 	watch_start(&dnotify->watch, file->inode);
@@ -78,3 +81,30 @@ int dnotify_set(struct file *file, uint32_t fd, uint32_t changes)
 	dnotify->changes |= changes;
 	return 0;
 }
+
+static const struct saved_member dnotify_members[] = {
+	SAVED_NUMBER("fd", struct dnotify, fd),
+	SAVED_NUMBER("changes", struct dnotify, changes),
+	SAVED_NUMBER("move-cookie", struct dnotify, move_cookie),
+	{ 0 },
+};
+
+static void dnotify_save(void *object)
+{
+	const struct dnotify *dnotify = container_of(object, struct dnotify, hook);
+	save_file("file", dnotify->file);
+	save_members(dnotify_members, dnotify);
+}
+
+static void *dnotify_create(const struct record *record)
+{
+	return load_allocated(dnotify_new(load_object(record, "file", "file")));
+}
+
+/* Until now it wants no changes, so it sends no signal while tasks are half made. */
+static void dnotify_finish(const struct record *record, void *dnotify)
+{
+	load_members(record, dnotify_members, dnotify);
+}
+
+SAVED_TYPE(saved_dnotify, .name = "dnotify", .save = dnotify_save, .create = dnotify_create, .finish = dnotify_finish);

@@ -3,6 +3,7 @@
 
 #include "fs/hook.h"
 #include "fs/ready.h"
+#include "fs/saved.h"
 
 struct sigio {
 	struct file_hook hook;
@@ -13,6 +14,8 @@ struct sigio {
 	int32_t owner_type; /* F_OWNER_*; the number is in the file */
 	uint32_t uid, euid; /* of who named the owner */
 };
+
+extern const struct saved_type saved_sigio, saved_lease;
 
 static void sigio_closing(struct file_hook *hook, UNUSED struct file *file)
 {
@@ -116,7 +119,7 @@ static struct sigio *sigio_of(struct file *file)
 	if (!sigio)
 		return NULL;
 	sigio->file = file;
-	sigio->hook.closing = sigio_closing;
+	sigio->hook = (struct file_hook){ .closing = sigio_closing, .saved = &saved_sigio };
 	sigio->waiter.wake = sigio_wake;
 	sigio->waiter.events = (file->mode & FILE_READABLE ? POLLIN | POLLHUP : 0) |
 			       (file->mode & FILE_WRITABLE ? POLLOUT | POLLERR : 0);
@@ -170,3 +173,45 @@ int sigio_enable(struct file *file, uint32_t fd, bool enable)
 	file->flags = enable ? file->flags | O_ASYNC : file->flags & ~O_ASYNC;
 	return 0;
 }
+
+static const struct saved_member sigio_members[] = {
+	SAVED_NUMBER("fd", struct sigio, fd),
+	SAVED_BOUNDED("owner-type", struct sigio, owner_type, F_OWNER_PGRP),
+	SAVED_NUMBER("uid", struct sigio, uid),
+	SAVED_NUMBER("euid", struct sigio, euid),
+	{ 0 },
+};
+
+static void sigio_save(void *object)
+{
+	const struct sigio *sigio = container_of(object, struct sigio, hook);
+	save_file("file", sigio->file);
+	save_members(sigio_members, sigio);
+	save_uint("enabled", list_linked(&sigio->waiter.node));
+}
+
+static void *sigio_create(const struct record *record)
+{
+	struct sigio *sigio = load_allocated(sigio_of(load_object(record, "file", "file")));
+	load_members(record, sigio_members, sigio);
+	return sigio;
+}
+
+/* Not before, since signals need the tasks whole. A stream that is now a regular file sends none. */
+static void sigio_finish(const struct record *record, void *object)
+{
+	struct sigio *sigio = object;
+	if (load_uint(record, "enabled", true) && sigio_enable(sigio->file, (uint32_t)sigio->fd, true) < 0)
+		sigio->file->flags &= ~O_ASYNC;
+}
+
+SAVED_TYPE(saved_sigio, .name = "sigio", .save = sigio_save, .create = sigio_create, .finish = sigio_finish);
+
+const struct lease_ops sigio_lease_ops = { .warn = sigio_send_message, .saved = &saved_lease };
+
+static void *lease_create(const struct record *record)
+{
+	return lease_load(record, &sigio_lease_ops);
+}
+
+SAVED_TYPE(saved_lease, .name = "lease", .save = lease_save, .create = lease_create);

@@ -10,6 +10,7 @@
 #include "fs/host/backward_path.h"
 #include "fs/host/descriptors.h"
 #include "fs/host/listing.h"
+#include "fs/host/owners.h"
 #include "fs/notes.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
@@ -81,6 +82,7 @@ int host_view_init(struct host_view *view, const struct host_tree *tree, struct 
 	}
 	ref_init(&root->ref);
 	root->fd = tree->fd;
+	root->view = view;
 	view->root = root;
 	view->tree = *tree;
 	view->tree.fd = -1;
@@ -93,7 +95,10 @@ int host_view_init(struct host_view *view, const struct host_tree *tree, struct 
 	root->barren = belongs_to_kernel(root->fd);
 	if (root->barren && !S_ISDIR(status->stx_mode))
 		return -EPERM;
-	return tree->guest_path ? follow_mount_path(view, tree->guest_path) : 0;
+	if (!tree->guest_path)
+		return 0;
+	err = strcmp(tree->guest_path, "/") == 0 ? owners_load(root->fd, &view->owners) : 0;
+	return err ?: follow_mount_path(view, tree->guest_path);
 }
 
 void host_view_destroy(struct host_view *view)
@@ -101,6 +106,7 @@ void host_view_destroy(struct host_view *view)
 	host_entry_unref(view->root);
 	kfree(view->mount_path);
 	kfree(view->mount_trail);
+	kfree(view->owners);
 }
 
 uint64_t host_view_ino(struct host_view *view, uint64_t dev, uint64_t ino)
@@ -139,6 +145,8 @@ void host_view_fill(struct host_view *view, const struct statx *status, struct i
 	inode->mtime = time_of(status->stx_mtime);
 	inode->ctime = time_of(status->stx_ctime);
 	inode->btime = time_of(status->stx_mask & STATX_BTIME ? status->stx_btime : status->stx_mtime);
+	if (view->owners)
+		owners_apply(view->owners, inode);
 }
 
 struct trail host_trail(const struct host_view *view, const struct host_entry *folder, const char *name)
@@ -152,10 +160,15 @@ static bool is_hidden(const struct trail *trail, bool is_folder)
 	return visibility == HIDDEN || (visibility == VISIBLE_IF_FOLDER && !is_folder);
 }
 
+static bool is_owners_file(const struct host_view *view, const struct host_entry *folder, const char *name)
+{
+	return view->owners && !folder->parent && strcmp(name, OWNERS_FILE) == 0;
+}
+
 bool host_hides(const struct host_view *view, const struct host_entry *folder, const char *name, bool is_folder)
 {
 	struct trail trail = host_trail(view, folder, name);
-	return folder->barren || is_hidden(&trail, is_folder);
+	return folder->barren || is_owners_file(view, folder, name) || is_hidden(&trail, is_folder);
 }
 
 struct host_entry *host_entry_new(const struct host_view *view, struct host_entry *folder, const char *name,
@@ -250,7 +263,7 @@ int host_lookup(const struct host_view *view, struct host_entry *folder, const c
 		struct host_entry **out)
 {
 	ASSERT(name[0] && !strchr(name, '/') && strcmp(name, "..") != 0);
-	if (folder->barren)
+	if (folder->barren || is_owners_file(view, folder, name))
 		return -ENOENT;
 	int fd = host_folder_fd(view, folder);
 	int err = fd < 0 ? fd : host_stat(fd, name, status);

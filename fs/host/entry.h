@@ -27,6 +27,7 @@ struct host_id host_id_of(const struct statx *status);
 struct host_entry {
 	struct ref ref;
 	struct host_entry *parent; /* owns a reference; NULL for the root */
+	const struct host_view *view; /* only in the root */
 	struct trail trail; /* has the name */
 	struct host_id id;
 	bool barren; /* a folder of the host's kernel, such as /proc, which appears empty */
@@ -49,6 +50,7 @@ struct host_view {
 	struct trail *mount_trail;
 	uint64_t devices[HOST_DEVICES_MAX];
 	uint32_t device_count;
+	struct owners *owners; /* if the tree is an image's root */
 };
 
 /* Takes the tree's descriptor. Destroy the view even if this fails. */

@@ -3,6 +3,7 @@
 #include "fs/host/hidden.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "fs/filesystems.h"
@@ -25,7 +26,7 @@ static uint32_t rule_count;
 static uint64_t may_start_with[UCHAR_MAX + 1], may_end_with[UCHAR_MAX + 1];
 static bool rules_go_beyond_ascii;
 static uint64_t refusals;
-static const char *first_refused;
+static char first_refused[PATH_MAX];
 
 static char fold(char c, bool ignore_case)
 {
@@ -104,20 +105,30 @@ enum visibility trail_visibility(const struct trail *trail)
 	return HIDDEN;
 }
 
-void trail_note_refusal(const struct trail *trail)
+const char *trail_path(const struct trail *trail, char *buffer, size_t capacity)
 {
-	static char buffer[PATH_MAX];
-	if (refusals++)
-		return;
-	struct backward_path path = backward_path_in(buffer, sizeof(buffer));
+	struct backward_path path = backward_path_in(buffer, capacity);
 	while (trail && backward_path_prepend(&path, trail->parent ? trail->name : ""))
 		trail = trail->parent;
-	first_refused = path.start;
+	return *path.start ? path.start : "/";
+}
+
+void hidden_set_refusals(uint64_t count, const char *first)
+{
+	refusals = count;
+	snprintf(first_refused, sizeof(first_refused), "%s", first);
+}
+
+void trail_note_refusal(const struct trail *trail)
+{
+	char buffer[PATH_MAX];
+	if (refusals++ == 0)
+		hidden_set_refusals(1, trail_path(trail, buffer, sizeof(buffer)));
 }
 
 uint64_t hidden_refusals(const char **first)
 {
-	*first = first_refused;
+	*first = refusals ? first_refused : NULL;
 	return refusals;
 }
 

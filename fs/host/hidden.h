@@ -19,8 +19,11 @@ enum visibility {
 /* `name` is borrowed by the result. */
 struct trail trail_step(const struct trail *folder, const char *name);
 enum visibility trail_visibility(const struct trail *trail);
-/* For hidden_refusals(). */
+/* The path, or as much of its end as fits. */
+const char *trail_path(const struct trail *trail, char *buffer, size_t capacity);
+/* Both are for hidden_refusals(). */
 void trail_note_refusal(const struct trail *trail);
+void hidden_set_refusals(uint64_t count, const char *first);
 
 /* Whether the same entries below a folder are hidden at both of these paths. */
 bool trails_hide_alike(const struct trail *a, const struct trail *b);

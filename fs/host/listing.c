@@ -14,7 +14,7 @@
 #define FIRST_CAPACITY 8
 #define FILTER_BYTES_PER_NAME 4
 
-static int add_entry(struct host_listing *listing, const struct dirent64 *entry)
+int host_listing_add(struct host_listing *listing, const char *name, uint64_t ino, uint8_t type)
 {
 	if (listing->names.length > INT32_MAX)
 		return -ENOMEM;
@@ -27,9 +27,8 @@ static int add_entry(struct host_listing *listing, const struct dirent64 *entry)
 		listing->entries = grown;
 		listing->capacity = capacity;
 	}
-	listing->entries[listing->count++] =
-		(struct listed_entry){ entry->d_ino, (uint32_t)listing->names.length, entry->d_type };
-	text_add(&listing->names, entry->d_name, strlen(entry->d_name) + 1);
+	listing->entries[listing->count++] = (struct listed_entry){ ino, (uint32_t)listing->names.length, type };
+	text_add(&listing->names, name, strlen(name) + 1);
 	return listing->names.failed ? -ENOMEM : 0;
 }
 
@@ -50,7 +49,9 @@ static int read_entries(const struct host_view *view, const struct host_entry *f
 	while ((length = host_call(getdents64, fd, buffer, READ_BYTES)) > 0) {
 		for (const char *at = buffer; at < buffer + length;) {
 			const struct dirent64 *entry = (const void *)at;
-			int err = is_listed(view, folder, entry) ? add_entry(listing, entry) : 0;
+			int err = is_listed(view, folder, entry)
+					  ? host_listing_add(listing, entry->d_name, entry->d_ino, entry->d_type)
+					  : 0;
 			if (err < 0)
 				return err;
 			at += entry->d_reclen;

@@ -17,6 +17,7 @@ struct host_listing {
 };
 
 MUST_USE int host_list(const struct host_view *view, struct host_entry *folder, struct host_listing **out);
+MUST_USE int host_listing_add(struct host_listing *listing, const char *name, uint64_t ino, uint8_t type);
 void host_listing_free(struct host_listing *listing);
 DEFINE_AUTO(host_listing, host_listing_free)
 

@@ -6,6 +6,7 @@
 #include <sys/statfs.h>
 
 #include "fs/host/descriptors.h"
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 
@@ -113,7 +114,7 @@ static struct shared_node *find_node(const struct shared_fs *fs, const struct ho
 	return NULL;
 }
 
-static int node_new(struct shared_fs *fs, struct host_entry *entry, const struct statx *status, struct inode **out)
+int shared_node_new(struct shared_fs *fs, struct host_entry *entry, const struct statx *status, struct inode **out)
 {
 	struct shared_node *node = kalloc(sizeof(*node));
 	if (!node)
@@ -137,7 +138,7 @@ int shared_lookup(struct inode *dir, const char *name, struct inode **out)
 		return err;
 	struct shared_node *node = find_node(fs, entry, &status);
 	if (!node)
-		return node_new(fs, entry, &status, out);
+		return shared_node_new(fs, entry, &status, out);
 	shared_seen_at(node, TAKE(entry));
 	take_attributes(node, &status);
 	*out = inode_ref(&node->inode);
@@ -174,6 +175,8 @@ int shared_refresh(struct inode *inode)
 static int shared_readlink(struct inode *inode, char *buffer, size_t capacity)
 {
 	struct shared_node *node = shared_node_of(inode);
+	if (!node->entry->id.dev)
+		return -ENOENT;
 	return host_entry_readlink(&shared_fs_of(node)->view, node->entry, buffer, capacity);
 }
 
@@ -252,6 +255,7 @@ static const struct inode_ops shared_inode_ops = {
 	.refresh = shared_refresh,
 	.setattr = shared_setattr,
 	.release = shared_release,
+	.saved = &saved_shared_node,
 };
 
 static void shared_fs_usage(struct superblock *sb, struct fs_usage *usage)
@@ -276,7 +280,7 @@ static void shared_fs_release(struct superblock *sb)
 	kfree(fs);
 }
 
-static const struct superblock_ops shared_fs_ops = {
+const struct superblock_ops shared_fs_ops = {
 	.type = "hostfs",
 	.magic = HOSTFS_SUPER_MAGIC,
 	.usage = shared_fs_usage,
@@ -296,7 +300,7 @@ int hostfs_new(const struct host_tree *tree, bool read_only, struct inode **out)
 	struct statx status;
 	int err = host_view_init(&fs->view, tree, &status);
 	if (err == 0)
-		err = node_new(fs, fs->view.root, &status, out);
+		err = shared_node_new(fs, fs->view.root, &status, out);
 	superblock_unref(&fs->sb);
 	return err;
 }

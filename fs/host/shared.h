@@ -32,13 +32,14 @@ struct shared_node {
 	struct inode inode;
 	struct hash_node by_id;
 	struct tree_node by_watch; /* while the host watches it */
-	struct host_entry *entry;
+	struct host_entry *entry; /* with a zeroed identity if a restore found no file for it */
 	struct host_entry *other_entry; /* the name that it was seen by before, which may be a link */
 	bool detached; /* it has no name, so its mode, owner and times are ours to keep */
 
 	/* Shared by all opens, so that mappings of one file have one identity. */
 	struct hostfile *descriptors[DESCRIPTOR_USES];
 	bool writer_reads;
+	bool mapped; /* at some time since it was last closed */
 	uint64_t opens, opens_for_writing;
 };
 
@@ -59,7 +60,10 @@ struct change_place {
 };
 
 /* shared.c */
+extern const struct superblock_ops shared_fs_ops;
 bool inode_is_shared(const struct inode *inode);
+MUST_USE int shared_node_new(struct shared_fs *fs, struct host_entry *entry, const struct statx *status,
+			     struct inode **out);
 /* -EROFS in a read-only tree, so every change starts here. */
 MUST_USE int shared_place(struct shared_fs *fs, struct host_entry *folder, const char *name, struct change_place *out);
 /* The place of the node itself, once its name proves to hold it still. */
@@ -81,6 +85,8 @@ int shared_rename(struct inode *from_dir, const char *from_name, struct inode *i
 		  const char *to_name, struct inode *target, uint32_t flags);
 
 /* shared_file.c */
+/* The descriptor that serves reads, borrowed, or NULL. */
+struct hostfile *shared_reader(const struct shared_node *node);
 int shared_open(struct inode *inode, struct file *file);
 MUST_USE int shared_truncate(struct shared_node *node, int64_t size);
 /* Takes the descriptor that created the file, since its mode may forbid another open. */

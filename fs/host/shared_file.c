@@ -6,6 +6,7 @@
 #include "fs/host/listing.h"
 #include "fs/host/shared.h"
 #include "fs/host/watch.h"
+#include "fs/saved/types.h"
 #include "platform/base/host.h"
 #include "platform/base/lock.h"
 
@@ -52,6 +53,7 @@ void shared_close_unused(struct shared_node *node)
 	if (!node->opens) {
 		close_descriptor(node, FOR_LOCKING);
 		close_descriptor(node, FOR_READING);
+		node->mapped = false;
 	}
 	if (node->opens_for_writing)
 		return;
@@ -103,7 +105,7 @@ static int need_writer(struct shared_node *node)
 }
 
 /* The writer comes first, so that read-only and writable mappings agree on their identity. */
-static struct hostfile *reader_of(const struct shared_node *node)
+struct hostfile *shared_reader(const struct shared_node *node)
 {
 	bool writer_serves = node->descriptors[FOR_WRITING] && node->writer_reads;
 	return node->descriptors[writer_serves ? FOR_WRITING : FOR_READING];
@@ -111,11 +113,11 @@ static struct hostfile *reader_of(const struct shared_node *node)
 
 static int need_reader(struct shared_node *node, bool writes_too)
 {
-	if (node->descriptors[FOR_READING] || (writes_too && reader_of(node)))
+	if (node->descriptors[FOR_READING] || (writes_too && shared_reader(node)))
 		return 0;
 	int err = keep_descriptor(node, FOR_READING, host_entry_open(&shared_fs_of(node)->view, node->entry));
 	/* An unlinked file can still be opened, through /proc. */
-	return reader_of(node) ? 0 : err;
+	return shared_reader(node) ? 0 : err;
 }
 
 int shared_truncate(struct shared_node *node, int64_t size)
@@ -131,12 +133,12 @@ int shared_truncate(struct shared_node *node, int64_t size)
 static struct hostfile *descriptor_of(struct file *file)
 {
 	const struct shared_node *node = shared_node_of(file->inode);
-	return hostfile_ref(file->mode & FILE_WRITABLE ? node->descriptors[FOR_WRITING] : reader_of(node));
+	return hostfile_ref(file->mode & FILE_WRITABLE ? node->descriptors[FOR_WRITING] : shared_reader(node));
 }
 
 static int64_t shared_read(struct file *file, struct iter *to, int64_t *offset)
 {
-	struct hostfile *reader = reader_of(shared_node_of(file->inode));
+	struct hostfile *reader = shared_reader(shared_node_of(file->inode));
 	if (!reader)
 		return -EBADF;
 	AUTO(hostfile) *host = hostfile_ref(reader);
@@ -185,10 +187,11 @@ static int64_t shared_seek(struct file *file, int64_t offset, int whence)
 
 static int shared_map(struct file *file, bool shared_write UNUSED, struct map_source *out)
 {
-	const struct shared_node *node = shared_node_of(file->inode);
-	struct hostfile *reader = reader_of(node);
+	struct shared_node *node = shared_node_of(file->inode);
+	struct hostfile *reader = shared_reader(node);
 	if (!reader)
 		return -EACCES;
+	node->mapped = true;
 	*out = (struct map_source){
 		.host = hostfile_ref(reader),
 		.never_writable = !(file->mode & FILE_WRITABLE) || reader != node->descriptors[FOR_WRITING],
@@ -216,7 +219,7 @@ static int shared_lock_fd(struct file *file)
 		bool wants_writer = !(node->inode.mode & (MODE_PRIVILEGE_BITS | S_IXUSR)) && need_writer(node) == 0;
 		struct hostfile *writer = node->descriptors[FOR_WRITING];
 		bool use_writer = wants_writer || file->mode & FILE_WRITABLE;
-		node->descriptors[FOR_LOCKING] = hostfile_ref(use_writer ? writer : reader_of(node));
+		node->descriptors[FOR_LOCKING] = hostfile_ref(use_writer ? writer : shared_reader(node));
 	}
 	return node->descriptors[FOR_LOCKING]->fd;
 }
@@ -239,6 +242,7 @@ static const struct file_ops shared_file_ops = {
 	.allocate = shared_allocate,
 	.lock_fd = shared_lock_fd,
 	.release = shared_file_release,
+	.saved = &saved_reopened_file,
 };
 
 static bool emit_at(struct file *file, struct dir_sink *sink, const struct host_listing *listing)
@@ -295,6 +299,7 @@ static const struct file_ops shared_folder_ops = {
 	.readdir = shared_readdir,
 	.sync = shared_folder_sync,
 	.release = shared_folder_release,
+	.saved = &saved_shared_folder,
 };
 
 int shared_open(struct inode *inode, struct file *file)

@@ -73,7 +73,7 @@ static int make_lost_folder(struct tmp_node *above, const char *name, struct ino
 	int err = tmp_node_new(tmp_fs_of(above), &spec, &inode);
 	if (err < 0)
 		return err;
-	origin_attach(tmp_node_of(inode), origin);
+	origin_attach(tmp_node_of(inode), origin, &(struct statx){ 0 });
 	if (!put_entry(above, name, tmp_node_of(inode), (struct sighting){ 0 }))
 		return -ENOMEM;
 	*out = TAKE(inode);

@@ -2,6 +2,7 @@
 #include <linux/falloc.h>
 #include <unistd.h>
 
+#include "fs/saved.h"
 #include "fs/tmp/node.h"
 
 #define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
@@ -178,4 +179,5 @@ const struct file_ops tmp_file_ops = {
 	.map = tmp_map,
 	.sync = tmp_sync,
 	.allocate = tmp_allocate,
+	.saved = &saved_reopened_file,
 };

@@ -8,10 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fs/saved.h"
 #include "fs/tmp/node.h"
 #include "platform/base/alloc.h"
-
-#define ORIGIN_POSITION ((int64_t)1 << 48)
 
 static uint64_t entry_hash(const struct tmp_node *folder, const char *name)
 {
@@ -31,6 +30,20 @@ struct tmp_entry *tmp_entry_find(const struct tmp_node *folder, const char *name
 	return NULL;
 }
 
+struct tmp_entry *tmp_entry_new(struct tmp_node *folder, const char *name, uint64_t position)
+{
+	size_t size = strlen(name) + 1;
+	struct tmp_entry *entry = kalloc(sizeof(*entry) + size);
+	if (!entry)
+		return NULL;
+	memcpy(entry->name, name, size);
+	entry->folder = folder;
+	entry->covers = position >= ORIGIN_POSITION;
+	hash_insert(&tmp_fs_of(folder)->entries, &entry->by_name, entry_hash(folder, name));
+	tree_insert(&folder->folder.entries, &entry->by_position, position);
+	return entry;
+}
+
 /* Finds or adds the entry that a change of this name needs. `in_use` tells whether the name leads
  * to a file now. Follow it with entry_set(), or free it if it was `added`. */
 static struct tmp_entry *entry_prepare(struct tmp_node *folder, const char *name, bool in_use, bool *added)
@@ -39,19 +52,26 @@ static struct tmp_entry *entry_prepare(struct tmp_node *folder, const char *name
 	*added = !entry;
 	if (entry)
 		return entry;
-	size_t size = strlen(name) + 1;
-	entry = kalloc(sizeof(*entry) + size);
-	if (!entry)
-		return NULL;
-	memcpy(entry->name, name, size);
-	entry->folder = folder;
-	entry->covers = in_use;
-	hash_insert(&tmp_fs_of(folder)->entries, &entry->by_name, entry_hash(folder, name));
 	/* Those that cover lie past the others, where listings do not look. */
 	uint64_t count = ++folder->folder.ever_added;
-	tree_insert(&folder->folder.entries, &entry->by_position,
-		    in_use ? ORIGIN_POSITION + count : ORIGIN_POSITION - count);
-	return entry;
+	return tmp_entry_new(folder, name, in_use ? ORIGIN_POSITION + count : ORIGIN_POSITION - count);
+}
+
+void tmp_entry_point(struct tmp_entry *entry, struct tmp_node *node)
+{
+	struct tmp_node *former = entry->node;
+	if (former) {
+		former->names--;
+		if (S_ISDIR(former->inode.mode) && former->folder.place == entry)
+			former->folder.place = NULL;
+	}
+	if (node) {
+		node->names++;
+		if (S_ISDIR(node->inode.mode))
+			node->folder.place = entry;
+	}
+	entry->folder->folder.named += (node != NULL) - (former != NULL);
+	entry->node = node;
 }
 
 static void entry_free(struct tmp_entry *entry)
@@ -77,18 +97,13 @@ static void entry_set(struct tmp_entry *entry, struct tmp_node *former, struct t
 		former->left_origin = true;
 	if (former && !entry->node)
 		entry->seen = former->seen;
-	if (former && S_ISDIR(former->inode.mode)) {
+	if (former && S_ISDIR(former->inode.mode))
 		count_subfolder(&folder->inode, -1);
-		if (former->folder.place == entry)
-			former->folder.place = NULL;
-	}
 	if (node && S_ISDIR(node->inode.mode)) {
 		count_subfolder(&folder->inode, 1);
-		node->folder.place = entry;
 		node->folder.parent_ino = folder->inode.ino;
 	}
-	folder->folder.named += (node != NULL) - (entry->node != NULL);
-	entry->node = node;
+	tmp_entry_point(entry, node);
 	if (!node && !entry->covers && !entry->pinned)
 		entry_free(entry);
 	tmp_node_changed(folder);
@@ -101,14 +116,9 @@ struct tmp_entry *tmp_entry_put(struct tmp_node *folder, const char *name, struc
 	struct tmp_entry *entry = entry_prepare(folder, name, covers, &added);
 	if (!entry)
 		return NULL;
-	if (entry->node && S_ISDIR(entry->node->inode.mode))
-		entry->node->folder.place = NULL;
-	if (node && S_ISDIR(node->inode.mode)) {
-		node->folder.place = entry;
+	if (node && S_ISDIR(node->inode.mode))
 		node->folder.parent_ino = folder->inode.ino;
-	}
-	folder->folder.named += (node != NULL) - (entry->node != NULL);
-	entry->node = node;
+	tmp_entry_point(entry, node);
 	return entry;
 }
 
@@ -135,11 +145,9 @@ void tmp_folder_clear(struct tmp_node *folder)
 {
 	struct tmp_entry *entry;
 	while ((entry = tree_entry(tree_at_least(&folder->folder.entries, 0), struct tmp_entry, by_position))) {
-		if (entry->node && S_ISDIR(entry->node->inode.mode))
-			entry->node->folder.place = NULL;
+		tmp_entry_point(entry, NULL);
 		entry_free(entry);
 	}
-	folder->folder.named = 0;
 	host_listing_free(TAKE(folder->folder.listing));
 }
 
@@ -242,7 +250,7 @@ int tmp_rename(struct inode *from_dir, const char *from_name, struct inode *inod
 {
 	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
 		return -EINVAL;
-	if (!to_dir->nlink)
+	if (!to_dir->nlink || !from_dir->nlink)
 		return -ENOENT;
 	bool exchange = flags & RENAME_EXCHANGE;
 	struct tmp_node *node = tmp_node_of(inode), *other = target ? tmp_node_of(target) : NULL;
@@ -341,4 +349,5 @@ const struct file_ops tmp_folder_ops = {
 	.seek = file_seek_by_size,
 	.readdir = tmp_readdir,
 	.sync = tmp_folder_sync,
+	.saved = &saved_reopened_file,
 };

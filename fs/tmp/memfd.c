@@ -11,7 +11,7 @@
 #define MFD_EXEC 0x10U
 #endif
 
-static struct tmp_fs *memfd_fs;
+struct tmp_fs *memfd_fs;
 
 int memfd_check_flags(uint32_t flags)
 {

@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <string.h>
 
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 
 #define BLOCKS_PER_PAGE (PAGE_BYTES / 512)
@@ -99,7 +100,7 @@ void (*on_next_tmp_change)(void);
 void tmp_node_changed(struct tmp_node *node)
 {
 	node->inode.ctime = file_time_now();
-	set_kept(node, node->inode.nlink > 0 && tmp_fs_of(node)->root);
+	set_kept(node, (node->inode.nlink > 0 || node->names > 0) && tmp_fs_of(node)->root);
 	if (on_next_tmp_change && node->inode.nlink > 0)
 		TAKE(on_next_tmp_change)();
 }
@@ -217,6 +218,7 @@ static const struct inode_ops tmp_inode_ops = {
 	.set_xattr = tmp_set_xattr,
 	.list_xattrs = tmp_list_xattrs,
 	.release = tmp_release,
+	.saved = &saved_tmp_node,
 };
 
 struct tmp_node *tmp_node_new_bare(struct tmp_fs *fs, const struct inode_spec *spec)

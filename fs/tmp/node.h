@@ -27,6 +27,9 @@ struct tmp_fs {
 	struct hash_table by_origin;
 };
 
+/* Where the origin's names start in listings. */
+#define ORIGIN_POSITION ((int64_t)1 << 48)
+
 struct tmp_entry {
 	struct hash_node by_name;
 	struct tree_node by_position;
@@ -51,7 +54,8 @@ struct tmp_folder {
 struct tmp_node {
 	struct inode inode;
 	struct list kept_node;
-	struct list xattrs;
+	struct list xattrs; /* of xattr.node */
+	uint32_t names; /* entries that lead to it; the link count also has the origin's, and may be wrong */
 
 	struct host_entry *origin;
 	struct hash_node by_origin;
@@ -71,6 +75,12 @@ struct tmp_node {
 	};
 };
 
+struct xattr {
+	struct list node;
+	size_t name_size, length;
+	char name[]; /* and then the value */
+};
+
 static inline struct tmp_node *tmp_node_of(struct inode *inode)
 {
 	return container_of(inode, struct tmp_node, inode);
@@ -85,7 +95,7 @@ static inline struct tmp_fs *tmp_fs_of(const struct tmp_node *node)
 MUST_USE struct tmp_fs *tmp_fs_new(const struct superblock_ops *ops);
 void tmp_fs_usage(struct superblock *sb, struct fs_usage *usage);
 void tmp_fs_release(struct superblock *sb);
-extern const struct superblock_ops tmpfs_ops;
+extern const struct superblock_ops tmpfs_ops, overlay_ops;
 /* With nothing in it, and no pages or target yet. */
 MUST_USE struct tmp_node *tmp_node_new_bare(struct tmp_fs *fs, const struct inode_spec *spec);
 MUST_USE int tmp_node_new(struct tmp_fs *fs, const struct inode_spec *spec, struct inode **out);
@@ -102,6 +112,10 @@ void changes_walks_pass(struct tmp_node *node);
 
 /* folder.c */
 struct tmp_entry *tmp_entry_find(const struct tmp_node *folder, const char *name);
+/* One that leads nowhere yet. From ORIGIN_POSITION on it covers a name of the origin. NULL if memory is short. */
+MUST_USE struct tmp_entry *tmp_entry_new(struct tmp_node *folder, const char *name, uint64_t position);
+/* Makes it lead to `node`, or nowhere. Changes no attribute. */
+void tmp_entry_point(struct tmp_entry *entry, struct tmp_node *node);
 void tmp_folder_clear(struct tmp_node *folder);
 /* Makes a name lead to `node`, which may be NULL, and changes no time or link count. NULL without memory. */
 MUST_USE struct tmp_entry *tmp_entry_put(struct tmp_node *folder, const char *name, struct tmp_node *node, bool covers);
@@ -123,11 +137,18 @@ extern const struct file_ops tmp_file_ops;
 int tmp_get_xattr(struct inode *inode, const char *name, void *value, size_t capacity);
 int tmp_set_xattr(struct inode *inode, const char *name, const void *value, size_t length, int flags);
 int tmp_list_xattrs(struct inode *inode, char *names, size_t capacity);
+/* Changes no attribute. `replaced` may be NULL, and is left to the caller. */
+MUST_USE int tmp_add_xattr(struct tmp_node *node, const char *name, const void *value, size_t length,
+			   const struct xattr *replaced);
 void tmp_free_xattrs(struct tmp_node *node);
 /* A terminated name and then its value, `*length` bytes in all. NULL past the last. */
 const char *tmp_xattr_at(const struct tmp_node *node, uint64_t index, size_t *length);
 
-/* overlay.c: each is for a node that has an origin. */
+/* memfd.c */
+extern struct tmp_fs *memfd_fs;
+
+/* overlay.c: the first gives a node its origin, and the others are for one that has one. */
+void origin_attach(struct tmp_node *node, struct host_entry *origin, const struct statx *status);
 MUST_USE int origin_lookup(struct tmp_node *folder, const char *name, struct inode **out);
 /* The node of a host entry, if it has one now. */
 struct tmp_node *origin_find_node(const struct tmp_fs *fs, const struct host_entry *entry, bool linked_on_host);
@@ -141,8 +162,6 @@ MUST_USE int64_t origin_seek(struct tmp_node *node, int64_t offset, int whence);
 /* Gives a file pages of its own, with no more than its first `length` bytes. */
 MUST_USE int origin_copy_up(struct tmp_node *node, int64_t length);
 void origin_forget(struct tmp_node *node);
-/* For one that has none yet. */
-void origin_attach(struct tmp_node *node, struct host_entry *origin);
 
 #ifndef F_SEAL_EXEC
 #define F_SEAL_EXEC 0x20

@@ -48,9 +48,10 @@ static bool is_linked(const struct statx *status)
 	return !S_ISDIR(status->stx_mode) && status->stx_nlink > 1;
 }
 
-void origin_attach(struct tmp_node *node, struct host_entry *origin)
+void origin_attach(struct tmp_node *node, struct host_entry *origin, const struct statx *status)
 {
 	node->origin = host_entry_ref(origin);
+	node->linked_on_host = is_linked(status);
 	hash_insert(&tmp_fs_of(node)->by_origin, &node->by_origin, origin_hash(origin, node->linked_on_host));
 }
 
@@ -61,9 +62,8 @@ static struct tmp_node *node_from_origin(struct tmp_fs *fs, struct host_entry *o
 		return NULL;
 	host_view_fill(fs->lower, status, &node->inode);
 	node->inode.nlink = max(node->inode.nlink, 1U);
-	node->linked_on_host = is_linked(status);
+	origin_attach(node, origin, status);
 	node->seen = (struct sighting){ stamp_of(status, !node->linked_on_host), clock_realtime() };
-	origin_attach(node, origin);
 	if (S_ISDIR(status->stx_mode)) {
 		const struct host_id *above = &(origin->parent ?: origin)->id;
 		node->folder.parent_ino = host_view_ino(fs->lower, above->dev, above->ino);
@@ -237,7 +237,7 @@ int origin_copy_up(struct tmp_node *node, int64_t length)
 	return 0;
 }
 
-static const struct superblock_ops overlay_ops = {
+const struct superblock_ops overlay_ops = {
 	.type = "overlay",
 	.magic = OVERLAYFS_SUPER_MAGIC,
 	.usage = tmp_fs_usage,

@@ -9,12 +9,6 @@
 
 #define TRUSTED_PREFIX "trusted."
 
-struct xattr {
-	struct list node;
-	size_t name_size, length;
-	char name[]; /* and then the value */
-};
-
 static bool has_prefix(const char *name, const char *prefix)
 {
 	return strncmp(name, prefix, strlen(prefix)) == 0;
@@ -58,7 +52,8 @@ int tmp_get_xattr(struct inode *inode, const char *name, void *value, size_t cap
 }
 
 /* The names must fit in one list, which also bounds every search. */
-static int add(struct tmp_node *node, const char *name, const void *value, size_t length, const struct xattr *replaced)
+int tmp_add_xattr(struct tmp_node *node, const char *name, const void *value, size_t length,
+		  const struct xattr *replaced)
 {
 	size_t name_size = strlen(name) + 1, list_size = name_size;
 	list_for_each(&node->xattrs, struct xattr, other, node)
@@ -85,7 +80,7 @@ int tmp_set_xattr(struct inode *inode, const char *name, const void *value, size
 		return -EEXIST;
 	if (!former && (!value || flags & XATTR_REPLACE))
 		return -ENODATA;
-	err = value ? add(node, name, value, length, former) : 0;
+	err = value ? tmp_add_xattr(node, name, value, length, former) : 0;
 	if (err < 0)
 		return err;
 	if (former)

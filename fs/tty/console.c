@@ -92,7 +92,7 @@ void console_close(struct tty *tty)
 	tty_unref(tty);
 }
 
-static int connect_console(struct tty *tty, int fd)
+int console_connect(struct tty *tty, int fd)
 {
 	AUTO_FREE struct console *console = kalloc(sizeof(*console));
 	if (!console)
@@ -117,7 +117,7 @@ int console_new(UNUSED const struct fs_context *fs, int fd, const struct tty_set
 	tty->size = *size;
 
 	AUTO(file) *file = NULL;
-	err = devpts_open(tty, O_RDWR | O_NOCTTY, &file) ?: connect_console(tty, socket);
+	err = devpts_open(tty, O_RDWR | O_NOCTTY, &file) ?: console_connect(tty, socket);
 	if (err < 0) {
 		devpts_remove(tty);
 		return err;

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "fs/pseudo.h"
+#include "fs/saved/types.h"
 #include "fs/tty/pty.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
@@ -25,13 +26,7 @@ static const struct {
 	uint8_t type;
 } fixed_entries[] = { { ".", ROOT_INO, DT_DIR }, { "..", ROOT_INO, DT_DIR }, { "ptmx", PTMX_INO, DT_CHR } };
 
-static struct {
-	struct superblock sb;
-	struct inode root, ptmx;
-	struct fs_context *fs; /* rooted where it is mounted */
-	struct tree ptys;
-	uint32_t count;
-} devpts;
+struct devpts devpts;
 
 static struct tty *tty_at(struct tree_node *node)
 {
@@ -81,7 +76,11 @@ static int root_readdir(struct file *file, struct dir_sink *sink)
 
 static int root_open(UNUSED struct inode *inode, struct file *file)
 {
-	static const struct file_ops ops = { .readdir = root_readdir, .seek = file_seek_by_size };
+	static const struct file_ops ops = {
+		.readdir = root_readdir,
+		.seek = file_seek_by_size,
+		.saved = &saved_reopened_file,
+	};
 	file->ops = &ops;
 	return 0;
 }
@@ -93,12 +92,17 @@ static void node_release(struct inode *inode)
 
 /* The superblock, the root and ptmx keep their first reference, and so are never released. */
 static const struct superblock_ops superblock_ops = { .type = "devpts", .magic = DEVPTS_SUPER_MAGIC };
-static const struct inode_ops node_ops = { .setattr = inode_apply_attrs, .release = node_release };
+const struct inode_ops devpts_node_ops = {
+	.setattr = inode_apply_attrs,
+	.release = node_release,
+	.saved = &saved_devpts_node,
+};
 static const struct inode_ops root_ops = {
 	.lookup = root_lookup,
 	.revalidate = root_revalidate,
 	.open = root_open,
 	.setattr = inode_apply_attrs,
+	.saved = &saved_devpts_node,
 };
 
 int devpts_new(struct inode **out)
@@ -108,7 +112,7 @@ int devpts_new(struct inode **out)
 		struct inode_spec ptmx = { .mode = S_IFCHR | 0666, .rdev = makedev(TTY_AUX_MAJOR, PTMX_MINOR) };
 		superblock_init(&devpts.sb, &superblock_ops);
 		inode_init(&devpts.root, &devpts.sb, &root_ops, ROOT_INO, &root);
-		inode_init(&devpts.ptmx, &devpts.sb, &node_ops, PTMX_INO, &ptmx);
+		inode_init(&devpts.ptmx, &devpts.sb, &devpts_node_ops, PTMX_INO, &ptmx);
 		devpts.root.nlink = 2;
 	}
 	*out = inode_ref(&devpts.root);
@@ -137,6 +141,16 @@ static uint32_t lowest_free_number(void)
 	return number;
 }
 
+bool devpts_enter(struct tty *tty)
+{
+	uint32_t number = minor(tty->inode->rdev);
+	if (number >= PTY_MAX || tree_find(&devpts.ptys, number))
+		return false;
+	tree_insert(&devpts.ptys, &tty->index_node, number);
+	devpts.count++;
+	return true;
+}
+
 int devpts_add(struct tty *tty)
 {
 	if (!devpts.fs)
@@ -153,10 +167,8 @@ int devpts_add(struct tty *tty)
 		.gid = TTY_GROUP,
 		.rdev = makedev(PTS_MAJOR, number),
 	};
-	inode_init(tty->inode, &devpts.sb, &node_ops, FIRST_PTY_INO + number, &spec);
-	tree_insert(&devpts.ptys, &tty->index_node, number);
-	devpts.count++;
-	return 0;
+	inode_init(tty->inode, &devpts.sb, &devpts_node_ops, FIRST_PTY_INO + number, &spec);
+	return devpts_enter(tty) ? 0 : -ENOSPC;
 }
 
 void devpts_remove(struct tty *tty)

@@ -33,20 +33,9 @@ static bool is_extended_key(const struct ldisc *ldisc, uint8_t c, int key)
 	return (ldisc->settings.lflag & IEXTEN) && is_key(ldisc, c, key);
 }
 
-static bool ends_line(const struct ldisc *ldisc, uint32_t index)
-{
-	return ldisc->line_ends[index % LDISC_INPUT_SIZE / 64] >> index % 64 & 1;
-}
-
-static void mark_line_end(struct ldisc *ldisc, uint32_t index, bool end)
-{
-	uint64_t *word = &ldisc->line_ends[index % LDISC_INPUT_SIZE / 64];
-	*word = (*word & ~(1ull << index % 64)) | (uint64_t)end << index % 64;
-}
-
 static bool is_end_of_file(const struct ldisc *ldisc, uint32_t index)
 {
-	return ends_line(ldisc, index) && ldisc->input_bytes[index % LDISC_INPUT_SIZE] == DISABLED;
+	return ldisc_ends_line(ldisc, index) && ldisc->input_bytes[index % LDISC_INPUT_SIZE] == DISABLED;
 }
 
 /* The last place in the buffer is kept for the end of a line that has filled the rest. */
@@ -54,7 +43,7 @@ static void store(struct ldisc *ldisc, uint8_t c, bool line_end)
 {
 	if (ring_used(&ldisc->input) >= INPUT_LIMIT + line_end)
 		return;
-	mark_line_end(ldisc, ldisc->input.head, line_end);
+	ldisc_mark_line_end(ldisc, ldisc->input.head, line_end);
 	ldisc->input_bytes[ldisc->input.head++ % LDISC_INPUT_SIZE] = c;
 	if (line_end)
 		ldisc->line_start = ldisc->input.head;
@@ -269,7 +258,7 @@ static int64_t read_bytes(struct ldisc *ldisc, uint32_t count, struct iter *to)
 static int64_t read_line(struct ldisc *ldisc, struct iter *to)
 {
 	uint32_t end = ldisc->input.tail;
-	while (!ends_line(ldisc, end))
+	while (!ldisc_ends_line(ldisc, end))
 		end++;
 	bool end_of_file = is_end_of_file(ldisc, end);
 	int64_t done = read_bytes(ldisc, end + !end_of_file - ldisc->input.tail, to);
@@ -322,7 +311,7 @@ static void change_mode(struct ldisc *ldisc)
 	ldisc->erasing = ldisc->literal_next = false;
 	ldisc->line_start = ldisc->input.tail;
 	if (ldisc_edits_lines(ldisc) && ring_used(&ldisc->input)) {
-		mark_line_end(ldisc, ldisc->input.head - 1, true);
+		ldisc_mark_line_end(ldisc, ldisc->input.head - 1, true);
 		ldisc->line_start = ldisc->input.head;
 	}
 }

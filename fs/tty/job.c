@@ -4,13 +4,11 @@
 #include "fs/tty/pty.h"
 #include "platform/base/caller.h"
 
-/* Of tty.session_node. A terminal that has hung up controls nothing, but stays here until the
- * session's leader exits, which is when its last foreground group gets SIGHUP. */
-static struct tree sessions;
+struct tree tty_sessions;
 
 static struct tty *last_terminal_of(int32_t sid)
 {
-	return tree_entry(tree_find(&sessions, (uint64_t)sid), struct tty, session_node);
+	return tree_entry(tree_find(&tty_sessions, (uint64_t)sid), struct tty, session_node);
 }
 
 static struct tty *terminal_of(int32_t sid)
@@ -35,7 +33,7 @@ static void leave_session(struct tty *tty)
 {
 	if (!tty || !session_of(tty))
 		return;
-	tree_remove(&sessions, &tty->session_node);
+	tree_remove(&tty_sessions, &tty->session_node);
 	tty->foreground = 0;
 	tty_unref(tty);
 }
@@ -45,7 +43,7 @@ void tty_give_to_session(struct tty *tty, int32_t sid, int32_t pgid)
 	tty_ref(tty);
 	leave_session(tty);
 	leave_session(last_terminal_of(sid));
-	tree_insert(&sessions, &tty->session_node, (uint64_t)sid);
+	tree_insert(&tty_sessions, &tty->session_node, (uint64_t)sid);
 	tty->foreground = pgid;
 }
 

@@ -57,6 +57,18 @@ static inline bool ldisc_is_continuation(const struct ldisc *ldisc, uint8_t c)
 	return (ldisc->settings.iflag & IUTF8) && (c & 0xc0) == 0x80;
 }
 
+/* Both take an index into `input`. */
+static inline bool ldisc_ends_line(const struct ldisc *ldisc, uint32_t index)
+{
+	return ldisc->line_ends[index % LDISC_INPUT_SIZE / 64] >> index % 64 & 1;
+}
+
+static inline void ldisc_mark_line_end(struct ldisc *ldisc, uint32_t index, bool end)
+{
+	uint64_t *word = &ldisc->line_ends[index % LDISC_INPUT_SIZE / 64];
+	*word = (*word & ~(1ull << index % 64)) | (uint64_t)end << index % 64;
+}
+
 void ldisc_configure(struct ldisc *ldisc, const struct tty_settings *settings);
 
 /* Transfers return the bytes moved, -EAGAIN if they can move none, or -EFAULT. */

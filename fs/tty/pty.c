@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "fs/saved/types.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/lock.h"
@@ -31,8 +32,12 @@ void tty_unref(struct tty *tty)
 {
 	if (!tty || !ref_put(&tty->ref))
 		return;
-	if (tty->inode)
-		inode_unref(tty->inode);
+	/* One that has no master never hangs up. */
+	if (tree_linked(&tty->index_node))
+		devpts_remove(tty);
+	relay_stop(&tty->input);
+	relay_stop(&tty->output);
+	inode_unref(tty->inode);
 	kfree(tty);
 }
 
@@ -61,6 +66,11 @@ static uint32_t slave_events(const struct tty *tty)
 	uint32_t events = ldisc_can_write(&tty->ldisc) ? WRITABLE : 0;
 	if (ldisc_can_read(&tty->ldisc, cc[VTIME] || !cc[VMIN] ? 1 : cc[VMIN]))
 		events |= READABLE;
+	if (relay_started(&tty->input) && (relay_poll(&tty->input) & (POLLIN | POLLHUP | POLLERR)))
+		events |= READABLE;
+	if (relay_started(&tty->output))
+		events = (events & ~WRITABLE) |
+			 (relay_poll(&tty->output) & (POLLOUT | POLLHUP | POLLERR) ? WRITABLE : 0);
 	return events;
 }
 
@@ -181,7 +191,10 @@ static int64_t slave_read(struct file *file, struct iter *to, UNUSED int64_t *of
 	int err = job_check(tty, SIGTTIN);
 	if (err < 0)
 		return err;
-	if (raw && blocking && settings->cc[VMIN] > 1)
+	bool relayed = relay_started(&tty->input);
+	if (relayed && !ldisc_can_read(&tty->ldisc, 1))
+		return relay_read(&tty->input, to);
+	if (raw && blocking && settings->cc[VMIN] > 1 && !relayed)
 		return gather(tty, to);
 
 	int64_t done = moved(tty, ldisc_read(&tty->ldisc, to));
@@ -205,7 +218,10 @@ static int64_t slave_write(struct file *file, struct iter *from, UNUSED int64_t 
 	int err = give_way(from) ?: tty->master_gone ? -EIO : 0;
 	if (err == 0 && (tty->ldisc.settings.lflag & TOSTOP))
 		err = job_check(tty, SIGTTOU);
-	return err < 0 ? err : moved(tty, ldisc_write(&tty->ldisc, from));
+	if (err < 0)
+		return err;
+	return relay_started(&tty->output) ? relay_write(&tty->output, from)
+					   : moved(tty, ldisc_write(&tty->ldisc, from));
 }
 
 static uint32_t slave_poll(struct file *file)
@@ -223,26 +239,28 @@ static void slave_release(struct file *file)
 	tty_unref(tty);
 }
 
-static const struct file_ops master_ops = {
+const struct file_ops pty_master_ops = {
 	.read = master_read,
 	.write = master_write,
 	.poll = master_poll,
 	.ioctl = tty_ioctl,
 	.release = master_release,
+	.saved = &saved_pty_master,
 };
 
-static const struct file_ops slave_ops = {
+const struct file_ops pty_slave_ops = {
 	.read = slave_read,
 	.write = slave_write,
 	.poll = slave_poll,
 	.patience = slave_patience,
 	.ioctl = tty_ioctl,
 	.release = slave_release,
+	.saved = &saved_pty_slave,
 };
 
 bool pty_is_master(const struct file *file)
 {
-	return file->ops == &master_ops;
+	return file->ops == &pty_master_ops;
 }
 
 int pty_open_master(struct file *file)
@@ -252,7 +270,7 @@ int pty_open_master(struct file *file)
 	if (err < 0)
 		return err;
 	tty->locked = true;
-	file->ops = &master_ops;
+	file->ops = &pty_master_ops;
 	file->queue = &tty->master_queue;
 	file->data = TAKE(tty);
 	return 0;
@@ -266,7 +284,7 @@ static int attach_slave(struct tty *tty, struct file *file)
 		return -EIO;
 	tty->slaves++;
 	tty->slaves_gone = false;
-	file->ops = &slave_ops;
+	file->ops = &pty_slave_ops;
 	file->queue = &tty->slave_queue;
 	file->data = tty_ref(tty);
 	return 0;
@@ -290,6 +308,6 @@ int pty_open_controlling(struct file *file)
 int tty_open_peer(struct file *master, uint32_t flags, struct file **out)
 {
 	if (!pty_is_master(master))
-		return master->ops == &slave_ops ? -EIO : -ENOTTY;
+		return master->ops == &pty_slave_ops ? -EIO : -ENOTTY;
 	return devpts_open(master->data, flags & (O_ACCMODE | O_NOCTTY | O_NONBLOCK), out);
 }

@@ -73,7 +73,8 @@ int proc_cgroups(UNUSED const struct pseudo_subject *subject, struct text *out)
 
 int cgroupfs_new(struct inode **out)
 {
-	static const struct superblock_ops ops = { "cgroup2", CGROUP2_SUPER_MAGIC, .release = pseudo_release };
+	static const struct superblock_ops ops = { "cgroup2", CGROUP2_SUPER_MAGIC, .release = pseudo_release,
+						   .saved = &saved_cgroupfs };
 	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries);
 	return pseudo_new(&ops, &root, out);
 }

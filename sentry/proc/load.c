@@ -6,11 +6,7 @@
 #define LOAD_PERIOD (5 * SECOND)
 #define LOAD_ONE ((uint64_t)1 << LOAD_FRACTION_BITS)
 
-/* Summed over the processors. */
-struct times {
-	nanos busy, idle;
-	int64_t switches;
-};
+struct proc_history proc_history;
 
 static nanos uptime(void)
 {
@@ -18,20 +14,20 @@ static nanos uptime(void)
 }
 
 /* What a child used drops out of the sums if nobody waits for it, but counters must not go back. */
-static struct times system_times(void)
+static struct proc_times system_times(void)
 {
-	static struct times reported, last;
-	struct times sum = { 0 };
+	struct proc_times *reported = &proc_history.reported, *last = &proc_history.last_sum;
+	struct proc_times sum = { 0 };
 	for (struct process *process = process_after(0); process; process = process_after(process->pid)) {
 		struct usage usage = process_usage(process);
 		sum.busy += usage.cpu_time + process->children_usage.cpu_time;
 		sum.switches += (int64_t)(usage.sleeps + process->children_usage.sleeps);
 	}
-	reported.busy += max(sum.busy - last.busy, 0);
-	reported.switches += max(sum.switches - last.switches, 0);
-	reported.idle = max(reported.idle, uptime() * this_system.cpus - reported.busy);
-	last = sum;
-	return reported;
+	reported->busy += max(sum.busy - last->busy, 0);
+	reported->switches += max(sum.switches - last->switches, 0);
+	reported->idle = max(reported->idle, uptime() * this_system.cpus - reported->busy);
+	*last = sum;
+	return *reported;
 }
 
 nanos proc_busy_time(void)
@@ -53,19 +49,18 @@ void system_load(uint64_t loads[LOAD_AVERAGES])
 {
 	/* exp(-period / span) for spans of 1, 5 and 15 minutes */
 	static const uint64_t decays[LOAD_AVERAGES] = { 60296, 64453, 65173 };
-	static uint64_t averages[LOAD_AVERAGES];
-	static nanos last_time, last_busy;
+	uint64_t *averages = proc_history.loads;
 
-	nanos elapsed = uptime() - last_time;
+	nanos elapsed = uptime() - proc_history.loads_time;
 	if (elapsed >= LOAD_PERIOD) {
 		nanos busy = system_times().busy;
-		uint64_t load = (uint64_t)((busy - last_busy) / (elapsed / (nanos)LOAD_ONE));
+		uint64_t load = (uint64_t)((busy - proc_history.loads_busy) / (elapsed / (nanos)LOAD_ONE));
 		for (int i = 0; i < LOAD_AVERAGES; i++) {
 			uint64_t kept = fixed_power(decays[i], (uint64_t)(elapsed / LOAD_PERIOD));
 			averages[i] = (averages[i] * kept + load * (LOAD_ONE - kept)) / LOAD_ONE;
 		}
-		last_time += elapsed;
-		last_busy = busy;
+		proc_history.loads_time += elapsed;
+		proc_history.loads_busy = busy;
 	}
 	for (int i = 0; i < LOAD_AVERAGES; i++)
 		loads[i] = averages[i];
@@ -95,7 +90,7 @@ int proc_uptime(UNUSED const struct pseudo_subject *subject, struct text *out)
 }
 
 /* All time counts as user time, and the processors have equal shares of it. */
-static void add_times(struct text *out, const struct times *times, unsigned shares)
+static void add_times(struct text *out, const struct proc_times *times, unsigned shares)
 {
 	text_printf(out, " %ld 0 0 %ld 0 0 0 0 0 0\n", ticks_of(times->busy / shares), ticks_of(times->idle / shares));
 }
@@ -103,7 +98,7 @@ static void add_times(struct text *out, const struct times *times, unsigned shar
 int proc_system_stat(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
 	struct task_totals totals = task_totals();
-	struct times times = system_times();
+	struct proc_times times = system_times();
 	text_puts(out, "cpu ");
 	add_times(out, &times, 1);
 	for (unsigned cpu = 0; cpu < this_system.cpus; cpu++) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/pseudo.h"
+#include "sentry/pseudofs.h"
 #include "sentry/system.h"
 #include "sentry/task.h"
 
@@ -18,6 +19,26 @@ static inline int32_t proc_number(const struct pseudo_subject *subject, int32_t 
 {
 	return pid_number_in(proc_pids(subject), id);
 }
+
+#define UUID_BYTES 16
+
+/* Summed over the processors. */
+struct proc_times {
+	nanos busy, idle;
+	int64_t switches;
+};
+
+/* What later reads must agree with. */
+extern struct proc_history {
+	uint8_t boot_id[UUID_BYTES];
+	bool has_boot_id;
+	struct proc_times reported, last_sum;
+	uint64_t loads[LOAD_AVERAGES];
+	nanos loads_time, loads_busy; /* when those were worked out */
+} proc_history;
+
+/* saved.c */
+extern const struct saved_type saved_procfs, saved_sysfs, saved_cgroupfs;
 
 /* namespaces.c */
 extern const struct pseudo_entry proc_namespaces[];

@@ -114,7 +114,8 @@ static const struct pseudo_entry entries[] = {
 
 int procfs_new(struct inode **out)
 {
-	static const struct superblock_ops ops = { "proc", PROC_SUPER_MAGIC, .release = pseudo_release };
+	static const struct superblock_ops ops = { "proc", PROC_SUPER_MAGIC, .release = pseudo_release,
+						   .saved = &saved_procfs };
 	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries, .series = &proc_processes);
 	return pseudo_new(&ops, &root, out);
 }

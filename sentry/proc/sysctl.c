@@ -15,8 +15,6 @@
 #include "sentry/ns/ns.h"
 #include "sentry/proc/proc.h"
 
-#define UUID_BYTES 16
-
 static void add_uuid(struct text *out, uint8_t bytes[static UUID_BYTES])
 {
 	/* Version 4, which is random but for these bits. */
@@ -39,12 +37,10 @@ static int show_uuid(UNUSED const struct pseudo_subject *subject, struct text *o
 
 static int show_boot_id(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
-	static uint8_t bytes[UUID_BYTES];
-	static bool chosen;
-	if (!chosen)
-		random_bytes(bytes, sizeof(bytes));
-	chosen = true;
-	add_uuid(out, bytes);
+	if (!proc_history.has_boot_id)
+		random_bytes(proc_history.boot_id, UUID_BYTES);
+	proc_history.has_boot_id = true;
+	add_uuid(out, proc_history.boot_id);
 	return 0;
 }
 

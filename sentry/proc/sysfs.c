@@ -108,7 +108,8 @@ static const struct pseudo_entry entries[] = {
 
 int sysfs_new(struct inode **out)
 {
-	static const struct superblock_ops ops = { "sysfs", SYSFS_MAGIC, .release = pseudo_release };
+	static const struct superblock_ops ops = { "sysfs", SYSFS_MAGIC, .release = pseudo_release,
+						   .saved = &saved_sysfs };
 	static const struct pseudo_entry root = PSEUDO_FOLDER("/", .children = entries);
 	return pseudo_new(&ops, &root, out);
 }

@@ -157,7 +157,7 @@ static int64_t control_signals(struct task *t, struct file *file, uint32_t comma
 
 static int set_lease(struct task *t, uint32_t fd, struct file *file, int type)
 {
-	int err = lease_set(file, type, fd, sigio_send_message);
+	int err = lease_set(file, type, fd, &sigio_lease_ops);
 	return err < 0 || type == F_UNLCK || file->signal_owner ? err : set_owner_number(file, t->process->pid);
 }
 
