@@ -1,5 +1,10 @@
 libsentry_a_SOURCES += \
 	net/datagram.c \
+	net/egress/divert.c \
+	net/egress/dns.c \
+	net/egress/link.c \
+	net/egress/lookups.c \
+	net/egress/names.c \
 	net/families.c \
 	net/host/options.c \
 	net/host/socket.c \

@@ -8,6 +8,7 @@ libsentry_a_SOURCES += \
 	net/tcp/listen.c \
 	net/tcp/options.c \
 	net/tcp/output.c \
+	net/tcp/outside.c \
 	net/tcp/reassembly.c \
 	net/tcp/recovery.c \
 	net/tcp/report.c \

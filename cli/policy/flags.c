@@ -4,18 +4,6 @@
 
 /* Whoever makes one of these work takes it off the list. */
 static const char *const unfinished[] = {
-	"allow",
-
-	"deny",
-
-	"bandwidth",
-
-	"add-host",
-
-	"dns",
-
-	"publish",
-
 	"ca-file",
 
 	"secret",

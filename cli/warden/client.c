@@ -11,6 +11,7 @@
 #include "cli/audit/notes.h"
 #include "cli/audit/prepare.h"
 #include "cli/launch.h"
+#include "cli/limits.h"
 #include "cli/warden/guest_files.h"
 #include "cli/warden/orders.h"
 #include "cli/warden/plan.h"
@@ -20,6 +21,7 @@
 #include "platform/base/host.h"
 
 #define PATIENCE_MS 20000
+#define SOCKET_BUFFER_BYTES (4 * MIB)
 /* So that a stream of denials cannot keep the caller from its other work. */
 #define NEWS_AT_ONCE 256
 
@@ -164,10 +166,15 @@ static _Noreturn void become_warden(int program, int socket)
 
 static bool make_pair(int ends[2])
 {
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) == 0)
-		return true;
-	fail(format_string("cannot create a socket for the warden: %m"));
-	return false;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0) {
+		fail(format_string("cannot create a socket for the warden: %m"));
+		return false;
+	}
+	/* Only root may pass the host's usual limit. */
+	for (int i = 0, size = SOCKET_BUFFER_BYTES; i < 2; i++)
+		if (setsockopt(ends[i], SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)) < 0)
+			setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	return true;
 }
 
 static void watch(int fd)
@@ -186,6 +193,7 @@ static struct field start(struct json_object *plan, struct descriptors fds)
 	warden.pid = must(fork(), "start the warden");
 	if (warden.pid == 0)
 		become_warden(program, ends[1]);
+	limits_count_process(warden.pid);
 	close(ends[1]);
 	warden.socket = ends[0];
 	watch(warden.socket);
@@ -242,7 +250,10 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 {
 	const struct egress_policy *egress = &policy->egress;
 	struct boot_settings *settings = &message->settings;
+	egress_check(egress);
 	check_network(egress, settings);
+	if ((egress->allow.count || egress->secrets.count) && warden_proxy_fault())
+		die("%s", warden_proxy_fault());
 	if (policy->audit_key && !policy->audit)
 		die("--audit-key has no log to sign; add --audit FILE");
 	warden.policy = *policy;
@@ -311,7 +322,7 @@ struct strings warden_published(void)
 const char *warden_change_rules(const struct egress_policy *egress, int control)
 {
 	struct rules rules;
-	const char *fault = rules_parse(egress->allow, egress->deny, &rules);
+	const char *fault = rules_parse(egress->allow, egress->deny, &rules) ?: warden_proxy_fault();
 	rules_free(&rules);
 	if (fault)
 		return fault;

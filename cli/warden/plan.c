@@ -3,14 +3,21 @@
 
 #include <stdlib.h>
 
+#include "cli/warden/proxy.h"
 #include "cli/warden/secret_plan.h"
 
-static void put_variable(struct json_object *object, const char *lower_case, const char *upper_case)
+static const char *variable(const char *lower_case, const char *upper_case)
 {
 	const char *value = getenv(lower_case);
-	value = value && *value ? value : getenv(upper_case);
-	if (value && *value)
-		put_text(object, lower_case, value);
+	return value && *value ? value : getenv(upper_case) ?: "";
+}
+
+const char *warden_proxy_fault(void)
+{
+	struct proxy proxy;
+	const char *url = variable("https_proxy", "HTTPS_PROXY"), *fault = *url ? proxy_parse(url, "", &proxy) : NULL;
+	return fault ? format_string("HTTPS_PROXY: %s; write http://[USER:PASSWORD@]HOST:PORT, or unset it", fault)
+		     : NULL;
 }
 
 struct json_object *warden_rules(const struct egress_policy *egress)
@@ -29,8 +36,7 @@ struct json_object *warden_plan(const struct policy *policy)
 	put_strings(plan, "resolvers", egress->resolvers);
 	put_strings(plan, "published", egress->published);
 	put_number(plan, "bandwidth", egress->bandwidth);
-	put_variable(plan, "https_proxy", "HTTPS_PROXY");
-	put_variable(plan, "http_proxy", "HTTP_PROXY");
-	put_variable(plan, "no_proxy", "NO_PROXY");
+	put_text(plan, "https_proxy", variable("https_proxy", "HTTPS_PROXY"));
+	put_text(plan, "no_proxy", variable("no_proxy", "NO_PROXY"));
 	return plan;
 }

@@ -5,3 +5,5 @@
 
 struct json_object *warden_plan(const struct policy *policy);
 struct json_object *warden_rules(const struct egress_policy *egress);
+/* What is wrong with the caller's HTTPS_PROXY, or NULL. */
+const char *warden_proxy_fault(void);

@@ -5,7 +5,8 @@
 
 #define ANY_PORT 0
 
-static const char not_allowed[] = "not allowed", denied[] = "denied by a rule";
+const char no_rule_allows[] = "not allowed";
+static const char denied[] = "denied by a rule";
 
 /* Leaves what comes before `separator` in `text`. */
 static bool cut_at(struct cursor *text, char separator, struct cursor *rest)
@@ -85,9 +86,10 @@ static const char *add_rule(struct rule_list *list, struct cursor text)
 	/* A guest looks this one up by itself. */
 	if (rule.kind != RULE_NAME || strcmp(rule.name, "localhost") != 0)
 		return NULL;
-	for (int family = AF_INET; family; family = family == AF_INET ? AF_INET6 : 0) {
+	const struct ip_address loopbacks[] = { ip_loopback(AF_INET), ip_loopback(AF_INET6) };
+	for (size_t i = 0; i < ARRAY_SIZE(loopbacks); i++) {
 		rule.kind = RULE_BLOCK;
-		rule.first = ip_loopback(family);
+		rule.first = loopbacks[i];
 		rule.prefix_length = ip_full_length(rule.first);
 		APPEND(list->items, list->count) = rule;
 	}
@@ -194,26 +196,26 @@ const char *rules_refuse_lookup(const struct rules *rules, const char *name)
 {
 	for_each_rule(rule, rules->allow) if (has_name(rule, name) && first_open_port(rules, name, rule->lowest_port) <=
 									      rule->highest_port) return NULL;
-	return lists_name(rules->deny, name, ANY_PORT) ? denied : not_allowed;
+	return lists_name(rules->deny, name, ANY_PORT) ? denied : no_rule_allows;
 }
 
 const char *rules_refuse_name(const struct rules *rules, const char *name, uint16_t port)
 {
 	if (lists_name(rules->deny, name, port))
 		return denied;
-	return port != ANY_PORT && lists_name(rules->allow, name, port) ? NULL : not_allowed;
+	return port != ANY_PORT && lists_name(rules->allow, name, port) ? NULL : no_rule_allows;
 }
 
 const char *rules_refuse(const struct rules *rules, const struct destination *to)
 {
 	if (to->port == ANY_PORT)
-		return not_allowed;
-	const char *of_name = to->name[0] ? rules_refuse_name(rules, to->name, to->port) : not_allowed;
+		return no_rule_allows;
+	const char *of_name = to->name[0] ? rules_refuse_name(rules, to->name, to->port) : no_rule_allows;
 	if (of_name == denied || denies_address(rules, to->address, to->port))
 		return denied;
 	bool is_listed = allows_address(rules, to->address, to->port);
 	if (of_name)
-		return is_listed && (!to->name[0] || to->address_is_given) ? NULL : not_allowed;
+		return is_listed && (!to->name[0] || to->address_is_given) ? NULL : no_rule_allows;
 	return is_listed || to->address_is_given || !address_is_private(to->address) ? NULL : "its address is private";
 }
 
@@ -231,8 +233,27 @@ bool rules_list_address(const struct rules *rules, struct ip_address address)
 	return allows_address(rules, address, ANY_PORT);
 }
 
-bool rules_list_loopback(const struct rules *rules)
+bool rules_list_loopback(const struct rules *rules, int family)
 {
-	for_each_rule(rule, rules->allow) if (rule->kind == RULE_BLOCK && ip_is_loopback(rule->first)) return true;
+	for_each_rule(rule, rules->allow) if (rule->kind == RULE_BLOCK && ip_is_loopback(rule->first) &&
+					      ip_family(rule->first) == family) return true;
 	return false;
+}
+
+bool rule_list_covers(struct rule_list list, const struct destination *to)
+{
+	for_each_rule(rule, list)
+	{
+		bool has_all_ports = rule->lowest_port == 1 && rule->highest_port == UINT16_MAX;
+		if ((to->port == ANY_PORT ? has_all_ports : has_port(rule, to->port)) &&
+		    (to->name[0] ? has_name(rule, to->name) : has_address(rule, to->address)))
+			return true;
+	}
+	return false;
+}
+
+struct host_text destination_text(const struct destination *to)
+{
+	struct host_text address = address_text(to->address);
+	return host_port_text(to->name[0] ? to->name : address.text, to->port);
 }

@@ -43,7 +43,13 @@ struct destination {
 	bool address_is_given; /* by --add-host, so the user vouches for it */
 };
 
+/* NAME:PORT, or ADDRESS:PORT without a name. */
+struct host_text destination_text(const struct destination *to);
+
 /* Each of these returns why not, or NULL. */
+
+/* The answer when no rule applies. */
+extern const char no_rule_allows[];
 
 /* Whether any port is allowed, without which the name must not reach a resolver. */
 const char *rules_refuse_lookup(const struct rules *rules, const char *name);
@@ -55,7 +61,9 @@ const char *rules_refuse_claim(const struct rules *rules, const struct destinati
 
 /* Whether a rule lists the address, or a block that holds it, at any port. */
 bool rules_list_address(const struct rules *rules, struct ip_address address);
-bool rules_list_loopback(const struct rules *rules);
+bool rules_list_loopback(const struct rules *rules, int family);
+/* Whether one of them has its name, or without a name its address. Port 0 is only in a rule for all ports. */
+bool rule_list_covers(struct rule_list list, const struct destination *to);
 
 /* In presets.c. The rules that "@name" stands for, parted by spaces, or NULL. */
 const char *preset_find(const char *name);

@@ -4,6 +4,7 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
+#include "net/egress/egress.h"
 #include "net/inet/internal.h"
 #include "platform/base/alloc.h"
 
@@ -189,6 +190,20 @@ static int find_path(struct ip_socket *ip, const struct message *message, struct
 	return err;
 }
 
+/* The warden carries no ICMP. */
+static int find_way(struct ip_socket *ip, const struct message *message, const struct ip_endpoint *remote,
+		    const struct wishes *wishes, struct ip_path *out)
+{
+	int err = find_path(ip, message, remote->address, wishes, out);
+	if (ip->socket.protocol != IPPROTO_UDP)
+		return err == 0 && egress_forbids(out) ? -EPERM : err;
+	if (err == -ENETUNREACH)
+		err = egress_without_route(ip, remote, out);
+	if (err == -ENETUNREACH)
+		egress_note_unreachable(remote);
+	return err;
+}
+
 int endpoint_plan(struct endpoint *endpoint, const struct message *message, struct dispatch *out)
 {
 	struct ip_socket *ip = &endpoint->ip;
@@ -202,7 +217,7 @@ int endpoint_plan(struct endpoint *endpoint, const struct message *message, stru
 		return err;
 	struct wishes wishes = { ip->flow.local, remote.scope ?: ip->interface, -1, -1, -1 };
 	err = read_wishes(&ip->socket, message->control, ip_is_v4(remote.address), &wishes) ?:
-		      find_path(ip, message, remote.address, &wishes, &out->path) ?: socket_take_error(&ip->socket);
+		      find_way(ip, message, &remote, &wishes, &out->path) ?: socket_take_error(&ip->socket);
 	if (err < 0)
 		return err;
 	if (ip->socket.shut & SHUT_SEND)

@@ -74,6 +74,10 @@ socket_creator udp_create, ping_create, raw_create;
 extern const struct ip_transport udp_transport;
 extern struct port_table udp_ports, ping_ports;
 
+/* A datagram, or an error about one, that came in no packet. `flow` is as the receiver sees it. */
+void udp_inject(const struct ip_flow *flow, struct cursor data);
+void udp_inject_error(const struct ip_flow *flow, int error);
+
 void ping_deliver(const struct packet_in *packet, uint16_t id);
 void ping_report(const struct ip_error *error, nanos now);
 void raw_deliver(const struct packet_in *packet, uint8_t type);

@@ -1,4 +1,5 @@
 /* The addresses and the path of an IP socket. */
+#include "net/egress/egress.h"
 #include "net/inet/groups.h"
 #include "net/inet/ports.h"
 #include "net/inet/sysctl.h"
@@ -181,6 +182,11 @@ int ip_socket_connect(struct ip_socket *ip, const struct ip_endpoint *remote)
 		return -EINVAL;
 	struct ip_path path;
 	int err = ip_socket_find_path(ip, ip->flow.local, remote->address, interface, &path);
+	if (err == -ENETUNREACH)
+		err = egress_without_route(ip, remote, &path);
+	/* To connect a datagram socket sends nothing, and programs do it to learn their address. */
+	if (err == -ENETUNREACH && ip->socket.type == SOCK_STREAM)
+		egress_note_unreachable(remote);
 	if (err < 0)
 		return err;
 	if (ip_is_any(ip->flow.local))
@@ -197,6 +203,7 @@ void ip_socket_disconnect(struct ip_socket *ip)
 	ip->flow.remote = ip_any(ip->socket.family);
 	ip->flow.remote_port = 0;
 	ip->path.generation = 0;
+	ip->path_is_fixed = false;
 	if (!ip->address_chosen)
 		ip->flow.local = ip_any(ip->socket.family);
 	if (!ip->port_chosen)
@@ -205,7 +212,7 @@ void ip_socket_disconnect(struct ip_socket *ip)
 
 int ip_socket_refresh_path(struct ip_socket *ip)
 {
-	if (likely(path_is_current(&ip->path)))
+	if (likely(path_is_current(&ip->path)) || ip->path_is_fixed)
 		return 0;
 	struct ip_path path;
 	int err = ip_socket_find_path(ip, ip->flow.local, ip->flow.remote, ip->interface, &path);

@@ -31,6 +31,7 @@ struct ip_socket {
 	uint32_t interface; /* SO_BINDTODEVICE, or a link-local address's scope; 0 for any */
 	struct ip_options options;
 	struct ip_path path; /* to `flow.remote` */
+	bool path_is_fixed; /* for a connection that the warden carries */
 	struct list groups; /* multicast memberships */
 
 	/* Private to ports.c, but for `port`, which is NULL while it holds none. */

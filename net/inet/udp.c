@@ -1,6 +1,7 @@
 /* UDP (RFC 768). MSG_MORE and UDP_CORK gather several sends into one datagram. */
 #include <netinet/udp.h>
 
+#include "net/egress/egress.h"
 #include "net/inet/endpoint.h"
 #include "net/inet/groups.h"
 #include "net/inet/icmp.h"
@@ -52,7 +53,11 @@ static int transmit(const struct udp_socket *udp, const struct dispatch *dispatc
 		.pieces = 1,
 		.payload_bytes = data.iov_len,
 	};
-	int err = ip_output(&dispatch->path, &packet, clock_monotonic());
+	const struct ip_path *path = &dispatch->path;
+	struct ip_flow flow = { path->source, path->destination, ip->flow.local_port, dispatch->port };
+	int err;
+	if (!egress_takes_datagram(&flow, path, (struct cursor){ data.iov_base, data.iov_len }, &err))
+		err = ip_output(path, &packet, clock_monotonic());
 	counters_for(dispatch->path.destination)->udp.sent += err == 0;
 	return err;
 }
@@ -204,6 +209,8 @@ static void udp_input(const struct packet_in *packet, nanos now)
 	}
 	struct ip_socket *ip = port_lookup(&udp_ports, &flow, packet->interface->index);
 	if (ip) {
+		if (!interface_is_loopback(packet->interface))
+			egress_expect_answer(&flow);
 		deliver(ip, packet, &flow, data);
 	} else {
 		counters->no_ports++;
@@ -217,6 +224,32 @@ static void udp_error(const struct ip_error *error, nanos now)
 	struct cursor data = error->quote;
 	if (ip && cursor_skip(&data, sizeof(struct udp_header)))
 		endpoint_report(endpoint_of(&ip->socket), error, data, now);
+}
+
+static struct interface *interface_of(const struct ip_flow *flow)
+{
+	return interface_with_address(flow->local) ?: interface_by_index(LOOPBACK_INDEX);
+}
+
+void udp_inject(const struct ip_flow *flow, struct cursor data)
+{
+	struct packet_in packet = { flow->remote, flow->local, interface_of(flow), .protocol = IPPROTO_UDP,
+				    .hop_limit = IP_DEFAULT_HOP_LIMIT };
+	struct ip_socket *ip = port_lookup(&udp_ports, flow, packet.interface->index);
+	if (ip)
+		deliver(ip, &packet, flow, data);
+}
+
+void udp_inject_error(const struct ip_flow *flow, int error)
+{
+	static const struct udp_header header;
+	udp_error(&(struct ip_error){ *flow,
+				      interface_of(flow)->index,
+				      { (const uint8_t *)&header, sizeof(header) },
+				      error,
+				      .hard = true,
+				      .reporter = flow->remote },
+		  clock_monotonic());
 }
 
 const struct ip_transport udp_transport = { .input = udp_input, .error = udp_error };

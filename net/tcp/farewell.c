@@ -1,6 +1,7 @@
 /* On Linux, what a program has written is still delivered after it exits. Here the kernel ends with the
  * sandbox, so it stays on for a little while if a remote peer has yet to take some. */
 #include "net/tcp/socket.h"
+#include "net/tunnel.h"
 
 #define CHECK_INTERVAL (2 * MILLISECOND)
 #define STALL_MAX (2 * SECOND)
@@ -13,7 +14,7 @@ static uint64_t least_owed = UINT64_MAX;
 /* Ends the sending side of every remote connection, and gives the bytes that are not yet acknowledged. */
 static uint64_t finish_all(nanos now)
 {
-	uint64_t owed = 0;
+	uint64_t owed = tunnels_backlog();
 	list_for_each(&tcp_connections, struct tcp_socket, self, node) {
 		if (self->ip.path.kind != PATH_REMOTE)
 			continue;

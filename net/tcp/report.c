@@ -142,7 +142,8 @@ void tcp_for_each(void (*visit)(const struct tcp_report *report, void *data), vo
 	struct walk walk = { visit, data, clock_monotonic() };
 	port_for_each(&tcp_ports, report_on_listener, &walk);
 	list_for_each(&tcp_connections, struct tcp_socket, self, node)
-		report_on(self, &walk);
+		if (!self->stands_in)
+			report_on(self, &walk);
 }
 
 struct listing {

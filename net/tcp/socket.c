@@ -59,6 +59,7 @@ static int start_connecting(struct tcp_socket *self, const struct socket_address
 	self->ip.socket.error = 0;
 	self->ip.socket.shut = 0;
 	tcp_register(self);
+	tcp_choose_way(self);
 	struct tcp_path path = tcp_path_for(&self->ip.path, &self->ip.flow, now);
 	tcp_open(&self->connection, &path, now);
 	tcp_conclude(self, now);

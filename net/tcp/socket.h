@@ -22,6 +22,13 @@ enum tcp_progress {
 	TCP_CONNECTED
 };
 
+/* How far a request to the warden has got. */
+enum tcp_dial {
+	TCP_NO_DIAL,
+	TCP_DIAL_DUE,
+	TCP_DIAL_SENT
+};
+
 struct tcp_children {
 	struct list sockets;
 	uint32_t count;
@@ -31,7 +38,8 @@ struct tcp_socket {
 	struct ip_socket ip;
 	struct tcp_connection connection;
 	struct timer timer;
-	uint8_t progress;
+	uint8_t progress, dial;
+	bool stands_in; /* for a peer outside: it is a tunnel's, and the guest does not see it */
 	bool wants_room; /* a writer has found none, and is to be woken */
 	bool report_unread; /* TCP_INQ */
 	int32_t defer_seconds, fast_open_backlog;
@@ -82,6 +90,13 @@ uint32_t tcp_path_mss(const struct ip_path *path);
 /* Sends a segment that belongs to no connection. */
 void tcp_reply(const struct ip_path *path, const struct ip_flow *flow, struct tcp_segment *segment);
 void tcp_deliver_local(nanos now);
+
+/* outside.c */
+
+/* Before the first SYN: settles whether the warden is to make the connection. */
+void tcp_choose_way(struct tcp_socket *self);
+/* In place of each segment, until the warden has answered. */
+void tcp_dial(struct tcp_socket *self);
 
 /* listen.c */
 

@@ -13,6 +13,10 @@ extern struct waitq tcp_listener_changes;
 /* For the sandbox's end, once. Runs `done` at once, or within seconds if data is on its way to remote peers. */
 void tcp_say_farewell(void (*done)(void));
 
+/* The warden's answers to the guest's socket that has this flow. `socket` is new, and becomes the other end. */
+MUST_USE int tcp_stand_in(struct socket *socket, const struct ip_flow *flow);
+void tcp_fail_dial(const struct ip_flow *flow, int error);
+
 /* The answer to TCP_INFO. Times are in microseconds, but for those since an event, which are in milliseconds. */
 struct abi_tcp_info {
 	uint8_t state, ca_state, retransmits, probes, backoff, options;

@@ -79,7 +79,12 @@ static void label(const struct ip_flow *flow, struct tcp_segment *segment)
 
 bool tcp_transmit(struct tcp_connection *c, struct tcp_segment *segment, const struct iovec data[2], uint32_t mss)
 {
-	struct ip_socket *ip = &container_of(c, struct tcp_socket, connection)->ip;
+	struct tcp_socket *self = container_of(c, struct tcp_socket, connection);
+	struct ip_socket *ip = &self->ip;
+	if (unlikely(self->dial)) {
+		tcp_dial(self);
+		return true;
+	}
 	int err = ip_socket_refresh_path(ip);
 	if (err < 0) {
 		c->soft_error = err;

@@ -32,6 +32,8 @@ void boot_receive(struct boot_file *file);
 void boot_network(const struct boot_settings *settings);
 /* Takes the links and the resolver that come with a COMMAND_START. */
 void boot_network_late(const struct control_command *command, struct descriptors *fds);
+/* Takes the link that comes with a COMMAND_EGRESS. */
+void boot_egress(struct descriptors *fds);
 /* Takes the socket that comes with a COMMAND_FORWARD_PORTS, before the guest runs. */
 void boot_forward_ports(struct descriptors *fds);
 

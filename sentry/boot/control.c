@@ -96,6 +96,9 @@ static void obey(struct job *job, const struct control_command *command, struct 
 	case COMMAND_WATCH_CHANGES:
 		job_watch_changes();
 		break;
+	case COMMAND_EGRESS:
+		boot_egress(fds);
+		break;
 	case COMMAND_FORWARD_PORTS:
 		boot_forward_ports(fds);
 		break;

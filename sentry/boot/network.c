@@ -1,8 +1,10 @@
 /* Starts the network stack with what the cli has opened for it. */
+#include "net/egress/egress.h"
 #include "net/link/pcap.h"
 #include "net/resolver.h"
 #include "platform/base/host.h"
 #include "sentry/boot/boot.h"
+#include "sentry/system.h"
 
 void boot_network(const struct boot_settings *settings)
 {
@@ -13,6 +15,16 @@ void boot_network(const struct boot_settings *settings)
 		boot_check(pcap_start(BOOT_FD_CAPTURE, settings->disk_limit), "write to the --pcap file");
 	boot_check(loopback_init(), "bring up loopback");
 	boot_check(network_attach(&settings->network, sockets), "set up the network");
+	if (settings->is_shut_in)
+		egress_shut_in(this_system.hostname, settings->is_container);
+	if (settings->has_egress)
+		boot_check(egress_attach(BOOT_FD_EGRESS), "reach the warden");
+}
+
+void boot_egress(struct descriptors *fds)
+{
+	if (egress_attach(fds->of[BOOT_FD_EGRESS]) == 0)
+		fds->of[BOOT_FD_EGRESS] = -1;
 }
 
 static int start_resolver(int socket, uint32_t upstream)

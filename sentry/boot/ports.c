@@ -40,30 +40,13 @@ static void listeners_changed(UNUSED struct waiter *waiter, UNUSED uint32_t even
 		timer_start(&ports.soon, clock_monotonic() + LIST_DELAY);
 }
 
-static int tunnel_to_loopback(int socket, uint16_t port)
-{
-	struct socket_address v4 = { sizeof(v4.in), .in = { AF_INET, htons(port), htonl(INADDR_LOOPBACK), { 0 } } };
-	struct socket_address v6 = { sizeof(v6.in6), .in6 = { .family = AF_INET6, .port = htons(port) } };
-	memcpy(&v6.in6.address, &in6addr_loopback, sizeof(in6addr_loopback));
-	AUTO(cred) *cred = cred_new(NULL, NULL, 0);
-	if (!cred)
-		return -ENOMEM;
-	struct caller outsider = { .cred = cred }, *before = current;
-	current = &outsider;
-	int err = tunnel_open(socket, &v4);
-	if (err == -ECONNREFUSED)
-		err = tunnel_open(socket, &v6);
-	current = before;
-	return err;
-}
-
 static void take_connections(struct host_watch *watch, UNUSED uint32_t events)
 {
 	for (int err = 0; err == 0 || err == -EMFILE;) {
 		struct control_command command;
 		struct descriptors fds;
 		err = command_receive(watch->fd, &command, &fds);
-		if (err == 0 && tunnel_to_loopback(fds.of[BOOT_FD_CONTROL], command.port) == 0)
+		if (err == 0 && tunnel_to_listener(fds.of[BOOT_FD_CONTROL], 0, NULL, command.port) == 0)
 			fds.of[BOOT_FD_CONTROL] = -1;
 		descriptors_close(&fds);
 	}
