@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "cli/globals.h"
+#include "cli/oci/state.h"
 #include "cli/paths.h"
 #include "cli/view.h"
 
@@ -230,6 +232,13 @@ static void add_user_rule(struct view *view, uint32_t index)
 		add_user_path(view, index, target);
 }
 
+/* It holds other sandboxes' environments and changes. */
+static void hide_state(struct view *view, const char *folder)
+{
+	if (folder)
+		add_host_rule(view, RULE_HIDE, realpath(folder, NULL) ?: path_from(view->cwd, folder));
+}
+
 static void add_built_in_rules(struct view *view)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(secret_names); i++)
@@ -240,6 +249,8 @@ static void add_built_in_rules(struct view *view)
 		add_host_rule(view, RULE_HIDE, secret_paths[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(host_only_paths); i++)
 		add_host_rule(view, RULE_HIDE, host_only_paths[i]);
+	hide_state(view, globals.root);
+	hide_state(view, state_home());
 
 	const char *environment = path_from(view->cwd, ".env");
 	if (is_python_environment(environment))

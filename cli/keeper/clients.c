@@ -112,8 +112,7 @@ static const char *carry_out(uint32_t request, struct descriptors *fds)
 	case REQUEST_RESUME:
 		return set_paused(request == REQUEST_PAUSE);
 	case REQUEST_DELETE:
-		keeper.is_being_deleted = true;
-		keeper_end(REASON_SIGNAL, exit_code_of(SIGKILL), "the sandbox was deleted");
+		keeper_end_by_deletion();
 		return NULL;
 	case REQUEST_KILL:
 		kill_sandbox();

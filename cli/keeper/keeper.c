@@ -53,6 +53,12 @@ void keeper_end_by_signal(int signo)
 	keeper_end(REASON_SIGNAL, exit_code_of(signo), NULL);
 }
 
+void keeper_end_by_deletion(void)
+{
+	keeper.is_being_deleted = true;
+	keeper_end(REASON_SIGNAL, exit_code_of(SIGKILL), "the sandbox was deleted");
+}
+
 void keeper_ask_to_end(int signo)
 {
 	if (!keeper.plan.message->argv.count)

@@ -55,6 +55,8 @@ bool keeper_refuse_request(const char *line);
 void keeper_end(enum end_reason reason, int exit_code, const char *detail);
 /* For a failure of Kordon's own, which counts even if the command has ended. */
 void keeper_fail(const char *line);
+/* The same when its name goes too, so that its changes are not kept. */
+void keeper_end_by_deletion(void);
 /* After that: collects its changes and kills it. */
 void keeper_stop(void);
 /* Last: closes the audit log, and writes the report and the state. Both calls may follow any failure. */

@@ -23,11 +23,22 @@ static void fail(const char *line)
 	end();
 }
 
-static void take_signal(int signals)
+/* Without its socket nothing could reach the sandbox, or end it. A signal says so, since a user has few inotify
+ * instances. */
+static void watch_folder(int folder)
+{
+	fcntl(openat(folder, ".", O_RDONLY | O_CLOEXEC), F_NOTIFY, DN_DELETE | DN_MULTISHOT);
+}
+
+static void take_signal(int signals, int folder)
 {
 	struct signalfd_siginfo info;
-	if (read(signals, &info, sizeof(info)) == sizeof(info) && signal_asks_to_end((int)info.ssi_signo))
+	if (read(signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (signal_asks_to_end((int)info.ssi_signo))
 		keeper_ask_to_end((int)info.ssi_signo);
+	else if (info.ssi_signo == SIGIO && faccessat(folder, STATE_SOCKET, F_OK, 0) < 0 && errno == ENOENT)
+		keeper_end_by_deletion();
 }
 
 static void let_caller_go(int link)
@@ -59,11 +70,12 @@ static _Noreturn void keep(const struct keeper_plan *plan, int link)
 	die_through(fail);
 	keeper_prepare(plan);
 	keeper_launch(-1);
+	watch_folder(plan->state->folder);
 	for (enum keeper_news news; (news = keeper_turn(&signals, 1, -1)) != KEEPER_OVER;) {
 		if (news == KEEPER_LOADED)
 			let_caller_go(link);
 		if (signals.revents)
-			take_signal(signals.fd);
+			take_signal(signals.fd, plan->state->folder);
 	}
 	end();
 }
