@@ -58,6 +58,7 @@ include sentry/namespaces.mk
 include sentry/ptrace.mk
 include sentry/signal.mk
 include sentry/ipc.mk
+include sentry/snapshot/snapshot.mk
 include cli/cli.mk
 include cli/image/image.mk
 include cli/keeper/keeper.mk

@@ -21,15 +21,17 @@ static bool may_wait(const struct transfer *transfer)
 }
 
 /* True to try again. Otherwise the call ends with `patience->result`. */
-static bool wait_for_file(const struct transfer *transfer, struct patience *patience)
+static bool wait_for_file(const struct transfer *transfer, int64_t done, struct patience *patience)
 {
 	struct file *file = transfer->file;
 	if (patience->deadline == FOREVER && file->ops->patience) {
 		nanos duration = file->ops->patience(file, transfer->write, &patience->result);
 		if (duration != FOREVER)
-			patience->deadline = deadline_after(duration);
+			patience->deadline = call_deadline(duration);
 	}
+	current->progress.bytes = (uint64_t)done;
 	int err = file_wait(file, transfer->write ? POLL_WRITABLE : POLL_READABLE, patience->deadline);
+	current->progress.bytes = 0;
 	if (err == -ERESTARTSYS) {
 		/* A socket's time limit would start over, so Linux never restarts such a call. */
 		bool timed = patience->deadline != FOREVER && patience->result < 0;
@@ -38,10 +40,22 @@ static bool wait_for_file(const struct transfer *transfer, struct patience *pati
 	return err == 0;
 }
 
+/* What the call had moved when its task was saved. At least a byte was left. */
+static int64_t skip_what_is_done(struct iter *iter)
+{
+	size_t done = iter->left ? min(current->progress.bytes, iter->left - 1) : 0;
+	current->progress.bytes = 0;
+	if (done)
+		iter_skip(iter, done);
+	return (int64_t)done;
+}
+
 int64_t transfer_run(struct transfer *transfer)
 {
 	struct patience patience = { FOREVER, -EAGAIN };
-	int64_t done = 0;
+	int64_t done = unlikely(current->progress.bytes) && transfer->until_empty
+			       ? skip_what_is_done(transfer->until_empty)
+			       : 0;
 	for (;;) {
 		int64_t count = transfer->attempt(transfer);
 		if (likely(count > 0)) {
@@ -50,7 +64,7 @@ int64_t transfer_run(struct transfer *transfer)
 				return done;
 		} else if (count != -EAGAIN || !may_wait(transfer)) {
 			return done ?: count;
-		} else if (!wait_for_file(transfer, &patience)) {
+		} else if (!wait_for_file(transfer, done, &patience)) {
 			return done ?: patience.result;
 		}
 	}

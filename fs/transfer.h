@@ -16,7 +16,7 @@ struct transfer {
 	bool write;
 	bool nonblocking; /* for this call alone; the file's O_NONBLOCK counts too */
 	/* If set, attempts go on until this is used up, as for a blocking write or MSG_WAITALL. */
-	const struct iter *until_empty;
+	struct iter *until_empty;
 };
 
 /* The sum of the counts if there were any, whatever ended the call, and otherwise the error: the

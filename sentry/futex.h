@@ -10,6 +10,7 @@ struct task;
 struct task_futexes {
 	uint64_t robust_list;
 	uint64_t clear_tid; /* from CLONE_CHILD_CLEARTID or set_tid_address */
+	uint64_t awaited; /* the word that it sleeps on in a plain wait; see struct call_progress */
 	/* For priority-inheriting locks. */
 	struct list contenders; /* the waiters for those that it holds */
 	struct futex_waiter *contending;

@@ -17,6 +17,7 @@ struct command {
 
 	struct process *process; /* from command_start() until `ended` */
 	bool was_killed_for_memory;
+	bool is_restored; /* then `held` keeps all tasks frozen */
 	struct waiter stop_waiter;
 };
 
@@ -46,3 +47,5 @@ void command_release(struct command *command);
 /* Kills a process because a memory limit has been reached, and counts that. */
 void process_kill_for_memory(struct process *process);
 uint32_t memory_kill_count(void);
+/* In place of command_start(), for a restored child of the reaper. */
+void command_adopt(struct command *command, struct process *process);

@@ -25,3 +25,7 @@ void system_load(uint64_t loads[LOAD_AVERAGES]);
 /* As /proc/filesystems lists them. */
 extern const char *const filesystem_types[];
 extern const uint32_t filesystem_type_count;
+
+/* The flags of /proc/cpuinfo, each after a space. */
+struct text;
+void cpu_flags(struct text *out);

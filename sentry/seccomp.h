@@ -23,3 +23,5 @@ MUST_USE bool seccomp_permits(struct task *task, uint32_t number);
 
 void seccomp_inherit(struct task *child, const struct task *parent);
 void seccomp_release_task(struct task *task);
+/* For a task that is being loaded. `filter` may be NULL. */
+void seccomp_restore(struct task *task, struct seccomp_filter *filter);

@@ -13,6 +13,7 @@ struct system {
 	char hostname[SYSTEM_NAME_SIZE], domainname[SYSTEM_NAME_SIZE];
 	unsigned cpus;
 	nanos boot_time; /* monotonic */
+	uint64_t restores, forks; /* that have led to this sandbox; each fork is a restore too */
 };
 
 extern struct system this_system;

@@ -140,6 +140,13 @@ struct task {
 	struct namespace_base *namespaces[NAMESPACE_KINDS];
 	struct pid_aliases *aliases; /* from task_reserve_numbers() until it is published */
 	struct task *vfork_parent; /* asleep until this task leaves its address space */
+	struct task *vfork_child; /* a reference, while this task is that parent */
+	struct {
+		bool parked;
+		uint8_t place; /* an enum frozen_place, from a restore until its thread starts */
+		uint64_t sleep_number;
+		void *fpu; /* from malloc */
+	} frozen;
 
 	int nice;
 	struct scheduling scheduling;
@@ -150,6 +157,7 @@ struct task {
 	struct undo_list *semaphore_undos; /* NULL until it has or shares any */
 	struct usage usage; /* complete only after exit: see task_usage() */
 	nanos start_time;
+	nanos earlier_cpu_time; /* before it was restored */
 
 	struct task_signals signals;
 	struct task_futexes futexes;

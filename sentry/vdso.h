@@ -9,3 +9,6 @@ MUST_USE int vdso_map(struct mm *mm, uint64_t *base);
 /* The vDSO's getcpu() gives the host's processor modulo the sandbox's count. Call this once a task's
  * affinity leaves out any processor, and it makes the system call from then on. */
 void vdso_stop_answering_getcpu(void);
+
+/* The data page and then the code, borrowed. NULL until they are first needed. */
+struct pageset *vdso_pages(void);

@@ -5,12 +5,25 @@
 #include "platform/base/clock.h"
 #include "platform/base/cred.h"
 
+/* What a call has done before it sleeps, for when a restored task makes it again. The call sets a member before the
+ * sleep and zeroes it afterwards, so one that it finds set at its start says where to go on. That value is hostile. */
+struct call_progress {
+	uint64_t bytes, items;
+	bool all; /* it only lingers, and would give 0 */
+};
+
 struct caller {
 	struct cred *cred; /* owns a reference */
 	/* Kept up to date by the signal code, which then calls caller_wake(). */
 	bool interrupted; /* a signal, a stop or a kill awaits the end of the call */
 	bool killed;
 	uint64_t sleeps;
+	/* For freezing: see sentry/task/freeze.h. */
+	bool must_settle, sleep_is_interruptible;
+	uint64_t sleep_number; /* these two are of its latest sleep */
+	nanos sleep_deadline;
+	nanos resumed_deadline; /* of the sleep that it was saved in, or 0 */
+	struct call_progress progress;
 	/* Private to lock.c. */
 	uint32_t state;
 };
@@ -27,6 +40,8 @@ MUST_USE int caller_sleep_killable(nanos deadline);
 /* Ends a sleep. Does nothing to a caller that is not asleep. */
 void caller_wake(struct caller *caller);
 bool caller_is_asleep(const struct caller *caller);
+/* As deadline_after(), for a call's own time limit: a call that is made again after a restore gets its old one. */
+nanos call_deadline(nanos duration);
 
 struct caller_ids {
 	int32_t pid, tid, pgid, sid;
@@ -46,6 +61,7 @@ struct caller_ops {
 	/* Ids here are the first pid namespace's. These translate to and from the current caller's, or give 0. */
 	int32_t (*pid_shown)(int32_t id);
 	int32_t (*pid_meant)(int32_t number);
+	void (*settle)(void); /* for the current caller, if it `must_settle`. This one blocks */
 };
 
 extern const struct caller_ops *caller_ops;

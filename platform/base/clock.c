@@ -7,13 +7,19 @@
 #include "platform/base/tsc.h"
 
 static struct tsc_clock state;
+static nanos lead; /* of the monotonic clock over the host's */
 static void (*watcher)(const struct tsc_window *window);
 
 static nanos host_clock(clockid_t id)
 {
 	struct timespec now;
 	clock_gettime(id, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return now.tv_sec * SECOND + now.tv_nsec + (id == CLOCK_MONOTONIC ? lead : 0);
+}
+
+void clock_go_on_from(nanos time)
+{
+	lead += time - host_clock(CLOCK_MONOTONIC);
 }
 
 static struct tsc_sample take_sample(void)

@@ -12,6 +12,8 @@ typedef int64_t nanos;
 
 nanos clock_monotonic(void);
 nanos clock_realtime(void);
+/* For a restored sandbox, before anything has read the monotonic clock. */
+void clock_go_on_from(nanos time);
 
 /* Neither is negative. Saturates at FOREVER. */
 static inline nanos nanos_add(nanos time, nanos duration)

@@ -59,9 +59,26 @@ bool caller_is_asleep(const struct caller *caller)
 	return caller->state == ASLEEP;
 }
 
-static int sleep_until(nanos deadline)
+nanos call_deadline(nanos duration)
 {
+	nanos resumed = current->resumed_deadline;
+	if (likely(!resumed))
+		return deadline_after(duration);
+	current->resumed_deadline = 0;
+	return min(resumed, deadline_after(duration));
+}
+
+static int sleep_until(nanos deadline, bool interruptible)
+{
+	static uint64_t sleeps_ever;
 	struct caller *caller = current;
+	if (unlikely(caller->must_settle)) {
+		caller_ops->settle();
+		return 0;
+	}
+	caller->sleep_is_interruptible = interruptible;
+	caller->sleep_deadline = deadline;
+	caller->sleep_number = ++sleeps_ever;
 	for (;;) {
 		nanos timeout = deadline == FOREVER ? FOREVER : deadline - min(deadline, clock_monotonic());
 		if (timeout == 0)
@@ -83,10 +100,10 @@ static int sleep_until(nanos deadline)
 
 int caller_sleep(nanos deadline)
 {
-	return current->interrupted ? -ERESTARTSYS : sleep_until(deadline);
+	return current->interrupted ? -ERESTARTSYS : sleep_until(deadline, true);
 }
 
 int caller_sleep_killable(nanos deadline)
 {
-	return current->killed ? -ERESTARTSYS : sleep_until(deadline);
+	return current->killed ? -ERESTARTSYS : sleep_until(deadline, false);
 }

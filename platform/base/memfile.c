@@ -279,3 +279,9 @@ uint32_t frame_refs(frame_t frame)
 {
 	return unlikely(frame_is_in_image(frame)) ? UINT32_MAX : frames[frame].refs;
 }
+
+bool frame_is_zero(frame_t frame)
+{
+	const uint8_t *bytes = frame_bytes(frame);
+	return bytes[0] == 0 && memcmp(bytes, bytes + 1, PAGE_BYTES - 1) == 0;
+}

@@ -35,6 +35,7 @@ MUST_USE frame_t frames_new(uint32_t *count, bool zero);
 void frames_ref(frame_t first, uint32_t count);
 void frames_unref(frame_t first, uint32_t count);
 uint32_t frame_refs(frame_t frame);
+bool frame_is_zero(frame_t frame);
 
 static inline uint8_t *frame_bytes(frame_t frame)
 {

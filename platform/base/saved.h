@@ -56,8 +56,8 @@ PRINTF(1, 2) void save_refuse(const char *format, ...);
 /* The first field of that name, or NULL; and the next one after `field`. A NULL record has no fields. */
 const struct record *load_field(const struct record *record, const char *name);
 const struct record *load_next(const struct record *record, const struct record *field);
-#define load_each(record, name, field) \
-	for (const struct record *field = load_field(record, name); field; (field) = load_next(record, field))
+#define load_each(owner, name, field) \
+	for (const struct record *field = load_field(owner, name); field; (field) = load_next(owner, field))
 size_t load_count(const struct record *record, const char *name);
 
 uint64_t load_uint(const struct record *record, const char *name, uint64_t highest);
@@ -65,6 +65,8 @@ int64_t load_int(const struct record *record, const char *name, int64_t lowest, 
 /* Both point into the image, and last until loading ends. NULL if the field is missing. */
 const void *load_bytes(const struct record *record, const char *name, size_t longest, size_t *length);
 const char *load_string(const struct record *record, const char *name, size_t longest);
+/* Copies a field that must have just that many bytes. */
+void load_exactly(const struct record *record, const char *name, void *to, size_t length);
 
 /* Borrowed. It must be of that family, or of the type with that name. Only the second may give NULL. */
 void *load_object(const struct record *record, const char *name, const char *family);
@@ -122,6 +124,7 @@ void save_members(const struct saved_member *members, const void *object);
 void load_members(const struct record *record, const struct saved_member *members, void *object);
 
 /* Times on the sandbox's monotonic clock are saved as they are: it goes on from where it stood. */
+#define SAVED_TIME_MAX ((int64_t)1 << 60) /* for a time that is past, so that sums of a few cannot overflow */
 struct timer;
 void save_timer(const char *name, const struct timer *timer);
 /* Starts it if it was started. It cannot fire before loading has ended. */

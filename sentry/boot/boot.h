@@ -28,6 +28,9 @@ void boot_file_close(struct boot_file *file);
 /* Reads the message that the sentry was started with. */
 void boot_receive(struct boot_file *file);
 
+/* For a restore, before memfile_init(). */
+void boot_open_image(void);
+
 /* After events_init(). */
 void boot_network(const struct boot_settings *settings);
 /* Takes the links and the resolver that come with a COMMAND_START. */
@@ -57,6 +60,9 @@ int *member_open_trees(const struct boot_message *message);
 MUST_USE int layout_root(const struct boot_message *message, int *tree_fds, struct fs_context **out);
 MUST_USE int layout_build(struct container *container, const struct boot_message *message, int *tree_fds,
 			  struct inode **project, struct control_report *failure);
+/* The host tree of a node, for a mount that is made elsewhere. */
+struct host_tree;
+struct host_tree layout_take_tree(const struct boot_message *message, uint32_t index, int *tree_fds);
 /* Also sets the umask. */
 MUST_USE int layout_enter_workdir(struct fs_context *fs, const struct boot_message *message,
 				  struct control_report *failure);

@@ -99,6 +99,9 @@ static void obey(struct job *job, const struct control_command *command, struct 
 	case COMMAND_EGRESS:
 		boot_egress(fds);
 		break;
+	case COMMAND_CHECKPOINT:
+		job_checkpoint(job, fds);
+		break;
 	case COMMAND_FORWARD_PORTS:
 		boot_forward_ports(fds);
 		break;

@@ -7,6 +7,7 @@
 
 #include "fs/filesystems.h"
 #include "fs/hoststream.h"
+#include "fs/saved.h"
 #include "net/tcp/tcp.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
@@ -132,7 +133,7 @@ static int act_as(struct job *job, uint32_t uid, uint32_t gid, const struct capa
 	return 0;
 }
 
-static int take_descriptor(struct job *job, int slot)
+int job_take_descriptor(struct job *job, int slot)
 {
 	int fd = job->fds.of[slot];
 	job->fds.of[slot] = -1;
@@ -145,19 +146,19 @@ static int open_streams(struct job *job, const struct fs_context *fs, struct fil
 	AUTO(file) *terminal = NULL;
 	int err = 0;
 	if (settings->has_console)
-		err = console_new(fs, take_descriptor(job, BOOT_FD_CONSOLE), &settings->console_settings,
+		err = console_new(fs, job_take_descriptor(job, BOOT_FD_CONSOLE), &settings->console_settings,
 				  &settings->console_size, &terminal, &job->console);
 	for (int i = 0; i < STREAM_LIMIT && err == 0; i++) {
 		if (settings->streams[i].kind == STREAM_CONSOLE)
 			streams[i] = file_ref(terminal);
 		else if (settings->streams[i].kind == STREAM_HOST)
-			err = hoststream_new(take_descriptor(job, BOOT_FD_STREAMS + i), settings->streams[i].flags,
+			err = hoststream_new(job_take_descriptor(job, BOOT_FD_STREAMS + i), settings->streams[i].flags,
 					     &streams[i]);
 	}
 	return err;
 }
 
-static int start_command(struct job *job, struct fs_context *fs)
+static void describe_command(struct job *job)
 {
 	const struct boot_message *message = &job->boot.message;
 	const struct boot_settings *settings = &message->settings;
@@ -171,6 +172,12 @@ static int start_command(struct job *job, struct fs_context *fs)
 				   ? stopped
 				   : NULL,
 	};
+}
+
+static int start_command(struct job *job, struct fs_context *fs)
+{
+	const struct boot_message *message = &job->boot.message;
+	const struct boot_settings *settings = &message->settings;
 	struct file *streams[STREAM_LIMIT] = { 0 };
 	int err = act_as(job, settings->uid, settings->gid, &settings->capabilities) ?: open_streams(job, fs, streams);
 	struct command_spec spec = {
@@ -186,6 +193,8 @@ static int start_command(struct job *job, struct fs_context *fs)
 		.filter = message->filter,
 		.filter_length = message->filter_length,
 	};
+	if (job->is_first)
+		saved_mark_standard(streams, job->console);
 	err = err ?: command_start(&job->command, &spec);
 	if (err == 0 && job_listen(job) < 0)
 		process_kill(job->command.process, SIGKILL);
@@ -239,7 +248,10 @@ static int set_up(struct job *job, int *tree_fds, struct control_report *failure
 {
 	static const struct capability_sets all = { .effective = CAPS_ALL, .permitted = CAPS_ALL };
 	const struct boot_message *message = &job->boot.message;
+	describe_command(job);
 	int err = act_as(job, 0, 0, &all);
+	if (err == 0 && job->is_first && message->settings.restores)
+		return job_restore(job, tree_fds);
 	if (err == 0 && message->node_count > 0)
 		err = build_container(job, tree_fds, failure);
 	if (err < 0)
@@ -288,7 +300,7 @@ static void run_spawned(void *argument)
 
 static int prepare_spawned(struct job *job, struct job *beside)
 {
-	int err = boot_file_open(take_descriptor(job, BOOT_FD_MESSAGE), &job->boot);
+	int err = boot_file_open(job_take_descriptor(job, BOOT_FD_MESSAGE), &job->boot);
 	if (err < 0)
 		return err;
 	if (first.has_ended || job->boot.message.argv.count == 0)

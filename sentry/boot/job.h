@@ -32,3 +32,11 @@ void job_watch_changes(void);
 
 /* Obeys the commands on the job's socket from now on. */
 MUST_USE int job_listen(struct job *job);
+
+/* The caller owns it from now on. */
+int job_take_descriptor(struct job *job, int slot);
+
+/* In place of setting the first job up: makes its container and its processes from the image. */
+MUST_USE int job_restore(struct job *job, int *tree_fds);
+/* Serves COMMAND_CHECKPOINT, and takes the descriptors if it can. */
+void job_checkpoint(const struct job *job, struct descriptors *fds);

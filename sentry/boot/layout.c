@@ -105,14 +105,12 @@ static int reach(const struct fs_context *fs, const char *given, uint32_t mode, 
 	return -ELOOP;
 }
 
-static int make_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
+struct host_tree layout_take_tree(const struct boot_message *message, uint32_t index, int *tree_fds)
 {
 	const struct boot_node *node = &message->nodes[index];
 	int fd = tree_fds[index];
-	if (node_is_tree(node) && fd < 0)
-		return fd;
 	tree_fds[index] = -1;
-	struct host_tree tree = {
+	return (struct host_tree){
 		.fd = fd,
 		.index = message->settings.first_tree + index,
 		.guest_path = node->path,
@@ -122,6 +120,14 @@ static int make_file_system(const struct boot_message *message, uint32_t index, 
 		.guest_gid = node->is.gid,
 		.foreign_is_root = message->settings.in_user_namespace,
 	};
+}
+
+static int make_file_system(const struct boot_message *message, uint32_t index, int *tree_fds, struct inode **out)
+{
+	const struct boot_node *node = &message->nodes[index];
+	if (node_is_tree(node) && tree_fds[index] < 0)
+		return tree_fds[index];
+	struct host_tree tree = layout_take_tree(message, index, tree_fds);
 	struct inode_spec folder = { .mode = S_IFDIR | node->is.mode, .uid = node->is.uid, .gid = node->is.gid };
 	switch (node->is.kind) {
 	case NODE_COW:

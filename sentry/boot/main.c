@@ -90,6 +90,8 @@ int main(void)
 	int *tree_fds = confine_to_trees(message);
 
 	charge_set_limit(message->settings.memory_limit);
+	if (message->settings.restores)
+		boot_open_image();
 	boot_check(memfile_init(), "create the memory file (under ulimit -v or -f, lower --memory)");
 	boot_check(events_init(), "create the event loop");
 	boot_network(&message->settings);

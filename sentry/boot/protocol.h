@@ -24,6 +24,8 @@ enum {
 	BOOT_FD_EGRESS = BOOT_FD_RESOLVER, /* at the start or with COMMAND_EGRESS: the link to the warden */
 	BOOT_FD_STREAMS, /* the first of them */
 	BOOT_FD_PASSABLE = BOOT_FD_STREAMS + STREAM_LIMIT, /* no command carries those from here on */
+	BOOT_FD_STATE = BOOT_FD_PASSABLE - 2, /* an image's two files, for a job that has only the standard streams */
+	BOOT_FD_PAGES,
 	BOOT_FD_NOTES = BOOT_FD_PASSABLE,
 	BOOT_FD_CHANGES, /* the changes file of `has_changes` */
 	BOOT_FD_PLATFORM, /* its device, if it has one */
@@ -47,6 +49,9 @@ enum command_kind {
 	COMMAND_KILL_SESSION, /* kills every process in the session that the job leads */
 	COMMAND_LIMIT_DISK,
 	COMMAND_WATCH_CHANGES, /* asks for another REPORT_CHANGED */
+	/* Writes an image to BOOT_FD_STATE and BOOT_FD_PAGES, which block, and replies REPORT_SAVED or REPORT_FAILED on
+	 * the BOOT_FD_CONTROL that comes along. No guest code runs until that socket is closed. */
+	COMMAND_CHECKPOINT,
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
@@ -94,6 +99,7 @@ enum report_kind {
 	REPORT_ENDED, /* `value` is the wait() status */
 	REPORT_USAGE,
 	REPORT_CHANGED, /* a file has, for the first time since the start or COMMAND_WATCH_CHANGES */
+	REPORT_SAVED,
 };
 
 #define REPORT_TEXT_SIZE 1024

@@ -11,6 +11,7 @@
 struct futex {
 	struct task *task;
 	uint64_t addr;
+	bool shared;
 	struct memory_key key;
 };
 

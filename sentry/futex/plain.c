@@ -6,12 +6,18 @@
 
 int futex_wait(const struct futex *futex, uint32_t value, uint32_t bitset, nanos deadline)
 {
-	int err = futex_expect(futex, value);
+	struct task *t = futex->task;
+	struct futex_waiter waiter = { .futex = *futex, .bitset = bitset };
+	/* A restored task was queued already, whatever the word holds now. */
+	int err = unlikely(t->futexes.awaited) ? futex_find(t, t->futexes.awaited, futex->shared, &waiter.futex)
+					       : futex_expect(futex, value);
 	if (err < 0)
 		return err;
-	struct futex_waiter waiter = { .futex = *futex, .bitset = bitset };
 	waiter_enqueue(&waiter);
-	return waiters_sleep(&waiter, 1, deadline);
+	t->futexes.awaited = waiter.futex.addr;
+	err = waiters_sleep(&waiter, 1, deadline);
+	t->futexes.awaited = 0;
+	return err;
 }
 
 int futex_wake(const struct futex *futex, int32_t limit, uint32_t bitset)
@@ -31,6 +37,14 @@ int futex_wake(const struct futex *futex, int32_t limit, uint32_t bitset)
 	return count;
 }
 
+/* In another address space the two words are taken to lie as far apart as they do here. */
+static void follow_requeue(const struct futex_waiter *waiter, const struct futex *from, const struct futex *to)
+{
+	uint64_t *awaited = &waiter->futex.task->futexes.awaited;
+	if (*awaited)
+		*awaited += to->addr - from->addr;
+}
+
 int futex_requeue(const struct futex *from, const struct futex *to, int32_t wake_limit, int32_t move_limit)
 {
 	int count = 0;
@@ -45,6 +59,7 @@ int futex_requeue(const struct futex *from, const struct futex *to, int32_t wake
 		} else if (!futex_same(from, to)) {
 			waiter_dequeue(waiter);
 			waiter->futex.key = to->key;
+			follow_requeue(waiter, from, to);
 			waiter_enqueue(waiter);
 		}
 	}

@@ -8,7 +8,7 @@ int futex_find(struct task *t, uint64_t addr, bool shared, struct futex *futex)
 {
 	if (addr % sizeof(uint32_t))
 		return -EINVAL;
-	*futex = (struct futex){ .task = t, .addr = addr };
+	*futex = (struct futex){ .task = t, .addr = addr, .shared = shared };
 	return mm_memory_key(t->mm, addr, shared, &futex->key);
 }
 

@@ -221,6 +221,7 @@ void text_patch(struct vma *vma);
 /* Call before a mapping moves or changes its protection, and before it is removed. */
 void text_will_change(struct vma *vma);
 void text_will_go(struct vma *vma);
+bool vma_is_trampolines(const struct vma *vma);
 
 /* shortage.c */
 
@@ -264,6 +265,7 @@ void husk_adopt(struct mm *mm, struct mm *husk);
 
 /* mm.c */
 
+void mm_set_layout(const struct mm_layout *restored);
 /* An empty space with the same program as `image`. Blocks. */
 MUST_USE int mm_create(const struct mm_image *image, bool forked, struct mm **out);
 /* Frees the spaces that have died, and husks. Blocks; returns whether there were any. */

@@ -21,14 +21,20 @@ static struct list dead;
 static unsigned being_freed;
 static struct waitq freed;
 
+static struct mm_layout layout;
+
 static uint64_t random_below(uint64_t bound)
 {
 	return page_down(random_u64() % bound);
 }
 
+void mm_set_layout(const struct mm_layout *restored)
+{
+	layout = *restored;
+}
+
 const struct mm_layout *mm_layout(void)
 {
-	static struct mm_layout layout;
 	if (!layout.stack_top) {
 		layout.stack_top = GUEST_TOP - STACK_GUARD_GAP - random_below(STACK_SPREAD);
 		layout.mmap_top = GUEST_TOP - STACK_SPREAD - STACK_ROOM - random_below(MMAP_SPREAD);

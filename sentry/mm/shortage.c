@@ -1,7 +1,5 @@
 /* What happens when memory runs out: caches shrink, granted pages that are still zero are taken back,
  * and only then is the largest process killed. */
-#include <string.h>
-
 #include "platform/base/log.h"
 #include "sentry/init.h"
 #include "sentry/mm/internal.h"
@@ -29,8 +27,7 @@ bool mm_is_starved(const struct mm *mm)
 static bool is_needless(pte_t pte)
 {
 	frame_t frame = pte & PTE_FRAME;
-	const uint8_t *bytes = frame_bytes(frame);
-	return frame && frame_refs(frame) == 1 && bytes[0] == 0 && memcmp(bytes, bytes + 1, PAGE_BYTES - 1) == 0;
+	return frame && frame_refs(frame) == 1 && frame_is_zero(frame);
 }
 
 static uint64_t scan_for_zero_pages(struct mm *mm, bool discard)

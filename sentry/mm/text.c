@@ -7,6 +7,11 @@
 
 static const char trampolines_label[] = "[trampolines]";
 
+bool vma_is_trampolines(const struct vma *vma)
+{
+	return vma->label == trampolines_label;
+}
+
 /* Where the text's first page is, or would be, by this mapping of the file. */
 static uint64_t text_address(const struct vma *vma, const struct patched_text *text)
 {

@@ -94,6 +94,12 @@ static void add_flags(struct text *out, const struct flag_group *group)
 	}
 }
 
+void cpu_flags(struct text *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(flag_groups); i++)
+		add_flags(out, &flag_groups[i]);
+}
+
 /* Of the time stamp counter, which few processors state. */
 static uint64_t measure_kilohertz(void)
 {
@@ -133,8 +139,7 @@ static void add_features(struct text *out, uint64_t kilohertz)
 	uint32_t line = field(cpuid(1, 0).reg[EBX], 8, 8) * 8, addresses = cpuid(ADDRESS_LEAF, 0).reg[EAX];
 	text_printf(out, "fpu\t\t: yes\nfpu_exception\t: yes\ncpuid level\t: %u\nwp\t\t: yes\nflags\t\t:",
 		    cpuid(0, 0).reg[EAX]);
-	for (size_t i = 0; i < ARRAY_SIZE(flag_groups); i++)
-		add_flags(out, &flag_groups[i]);
+	cpu_flags(out);
 	text_printf(out, "\nbogomips\t: %lu.%02lu\n", kilohertz * 2 / 1000, kilohertz * 2 / 10 % 100);
 	text_printf(out, "clflush size\t: %u\ncache_alignment\t: %u\n", line, line);
 	text_printf(out, "address sizes\t: %u bits physical, %u bits virtual\npower management:\n",

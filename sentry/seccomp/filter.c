@@ -7,6 +7,7 @@
 
 #include "platform/base/alloc.h"
 #include "sentry/ptrace.h"
+#include "sentry/saved.h"
 #include "sentry/seccomp.h"
 #include "sentry/task/life.h"
 
@@ -26,6 +27,13 @@ struct seccomp_filter {
 	struct abi_bpf_instruction code[];
 };
 
+static struct seccomp_filter *filter_ref(struct seccomp_filter *filter)
+{
+	if (filter)
+		ref_get(&filter->ref);
+	return filter;
+}
+
 static void filter_unref(struct seccomp_filter *filter)
 {
 	while (filter && ref_put(&filter->ref)) {
@@ -42,8 +50,7 @@ void seccomp_release_task(struct task *task)
 
 void seccomp_inherit(struct task *child, const struct task *parent)
 {
-	if (parent->seccomp.filter)
-		ref_get(&parent->seccomp.filter->ref);
+	filter_ref(parent->seccomp.filter);
 	seccomp_release_task(child);
 	child->seccomp = parent->seccomp;
 	child->no_new_privs |= parent->no_new_privs;
@@ -72,27 +79,73 @@ static bool can_follow(const struct task *thread, const struct task *task)
 	return thread->seccomp.mode != SECCOMP_MODE_STRICT && filter == thread->seccomp.filter;
 }
 
+static uint32_t length_with(const struct seccomp_filter *older, uint32_t count)
+{
+	return count + (older ? older->chain_length + FILTER_OVERHEAD : 0);
+}
+
+/* Takes the reference to `older`, unless it fails. */
+static struct seccomp_filter *filter_new(struct seccomp_filter *older, const void *code, uint32_t count)
+{
+	struct seccomp_filter *filter = kalloc(sizeof(*filter) + count * sizeof(*filter->code));
+	if (!filter)
+		return NULL;
+	ref_init(&filter->ref);
+	filter->older = older;
+	filter->depth = older ? older->depth + 1 : 1;
+	filter->chain_length = length_with(older, count);
+	memcpy(filter->code, code, count * sizeof(*filter->code));
+	return filter;
+}
+
+static void save_filter(void *object)
+{
+	const struct seccomp_filter *filter = object;
+	save_needed("older", &saved_seccomp_filter, filter->older);
+	save_bytes("program", filter->code,
+		   (filter->chain_length - length_with(filter->older, 0)) * sizeof(*filter->code));
+}
+
+static void *create_filter(const struct record *record)
+{
+	size_t length;
+	const void *code = load_bytes(record, "program", BPF_MAXINSNS * sizeof(struct abi_bpf_instruction), &length);
+	uint32_t count = (uint32_t)(length / sizeof(struct abi_bpf_instruction));
+	struct seccomp_filter *older = load_optional(record, "older", "seccomp-filter");
+	LOAD_CHECK(code && length_with(older, count) <= CHAIN_LENGTH_MAX);
+	struct seccomp_filter *filter = load_allocated(filter_new(filter_ref(older), code, count));
+	LOAD_CHECK(bpf_is_valid(filter->code, count));
+	return filter;
+}
+
+static void release_filter(void *filter)
+{
+	filter_unref(filter);
+}
+
+SAVED_TYPE(saved_seccomp_filter, .name = "seccomp-filter", .save = save_filter, .create = create_filter,
+	   .release = release_filter);
+
+void seccomp_restore(struct task *task, struct seccomp_filter *filter)
+{
+	task->seccomp.filter = filter_ref(filter);
+}
+
 int seccomp_add_filter(struct task *task, const struct abi_bpf_instruction *code, uint32_t count, bool all_threads)
 {
 	if (!bpf_is_valid(code, count) || task->seccomp.mode == SECCOMP_MODE_STRICT)
 		return -EINVAL;
 	struct seccomp_filter *older = task->seccomp.filter;
-	uint32_t chain_length = count + (older ? older->chain_length + FILTER_OVERHEAD : 0);
-	if (chain_length > CHAIN_LENGTH_MAX)
+	if (length_with(older, count) > CHAIN_LENGTH_MAX)
 		return -ENOMEM;
 	const struct list *followers = all_threads ? &task->process->tasks : &(struct list){ 0 };
 	list_for_each(followers, struct task, thread, process_node)
 		if (!can_follow(thread, task))
 			return thread->tid;
 
-	struct seccomp_filter *filter = kalloc(sizeof(*filter) + count * sizeof(*code));
+	struct seccomp_filter *filter = filter_new(older, code, count);
 	if (!filter)
 		return -ENOMEM;
-	ref_init(&filter->ref);
-	filter->older = older;
-	filter->depth = seccomp_filter_count(task) + 1;
-	filter->chain_length = chain_length;
-	memcpy(filter->code, code, count * sizeof(*code));
 	task->seccomp = (struct task_seccomp){ SECCOMP_MODE_FILTER, filter };
 	task_update_answers(task);
 	list_for_each(followers, struct task, thread, process_node) {

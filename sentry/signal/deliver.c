@@ -4,6 +4,7 @@
 #include "sentry/core.h"
 #include "sentry/ptrace.h"
 #include "sentry/signal/internal.h"
+#include "sentry/task/freeze.h"
 
 #define SYSCALL_INSTRUCTION_BYTES 2
 
@@ -83,6 +84,7 @@ static void run_handler(struct task *task, const struct abi_siginfo *info)
 			signal_force_bad_frame(task);
 		return;
 	}
+	task->caller.must_settle = tasks_are_frozen; /* its extended state has changed */
 	task->signals.mask_saved = false;
 	signal_set_mask(task, mask | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->signo)));
 	if (task->tracer)

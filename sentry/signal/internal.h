@@ -59,6 +59,8 @@ void signal_account_return(struct signal_account *account);
 
 /* Queues a copy of `info`, counted against `target`. -EAGAIN if it may not be queued without. */
 MUST_USE int queue_add(struct signal_queue *queue, const struct task *target, const struct abi_siginfo *info);
+MUST_USE struct queued_signal *queue_entry_new(const struct task *target, const struct abi_siginfo *info,
+					       bool past_limit);
 void queue_add_entry(struct signal_queue *queue, struct queued_signal *entry);
 /* Takes the most urgent of the signals in `set`, if there is one. */
 MUST_USE bool queue_take(struct signal_queue *queue, uint64_t set, struct abi_siginfo *info);

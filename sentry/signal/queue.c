@@ -37,9 +37,9 @@ void signal_account_return(struct signal_account *account)
 	kfree(account);
 }
 
-static struct queued_signal *entry_new(const struct task *target, const struct abi_siginfo *info)
+struct queued_signal *queue_entry_new(const struct task *target, const struct abi_siginfo *info, bool past_limit)
 {
-	struct signal_account *account = signal_account_take(target, info->signo < ABI_SIGRTMIN && info->code >= 0);
+	struct signal_account *account = signal_account_take(target, past_limit);
 	struct queued_signal *entry = account ? kalloc(sizeof(*entry)) : NULL;
 	if (!entry) {
 		signal_account_return(account);
@@ -59,7 +59,7 @@ void queue_add_entry(struct signal_queue *queue, struct queued_signal *entry)
 
 int queue_add(struct signal_queue *queue, const struct task *target, const struct abi_siginfo *info)
 {
-	struct queued_signal *entry = entry_new(target, info);
+	struct queued_signal *entry = queue_entry_new(target, info, info->signo < ABI_SIGRTMIN && info->code >= 0);
 	if (entry)
 		queue_add_entry(queue, entry);
 	else if (info->signo >= ABI_SIGRTMIN && info->code != SI_USER)

@@ -1,4 +1,5 @@
 /* signalfd: a file that reads the pending signals of whichever task reads it. */
+#include "sentry/saved.h"
 #include "sentry/signal/internal.h"
 
 struct signalfd {
@@ -104,7 +105,35 @@ static void signalfd_release(struct file *file)
 	kfree(signalfd);
 }
 
+static const struct file_ops signalfd_ops;
+
+static struct file *set_up(struct file *file, uint64_t set)
+{
+	struct signalfd *signalfd = file->data;
+	signalfd->set = set & ~UNBLOCKABLE_SIGNALS;
+	list_append(&signalfds, &signalfd->node);
+	file->queue = &signalfd->queue;
+	return file;
+}
+
+static void save_signalfd(void *object)
+{
+	const struct file *file = object;
+	save_file_common(file);
+	save_uint("signals", ((const struct signalfd *)file->data)->set);
+}
+
+static void *create_signalfd(const struct record *record)
+{
+	struct signalfd *signalfd = load_allocated(kalloc(sizeof(*signalfd)));
+	return set_up(load_anonymous_file(record, 0, &signalfd_ops, signalfd),
+		      load_uint(record, "signals", UINT64_MAX));
+}
+
+SAVED_FILE_TYPE(saved_signalfd, "signalfd", .save = save_signalfd, .create = create_signalfd);
+
 static const struct file_ops signalfd_ops = {
+	.saved = &saved_signalfd,
 	.read = signalfd_read,
 	.seek = file_seek_nowhere,
 	.poll = signalfd_poll,
@@ -121,10 +150,7 @@ struct file *signalfd_new(uint64_t set, uint32_t flags)
 		kfree(signalfd);
 		return NULL;
 	}
-	signalfd->set = set & ~UNBLOCKABLE_SIGNALS;
-	list_append(&signalfds, &signalfd->node);
-	file->queue = &signalfd->queue;
-	return file;
+	return set_up(file, set);
 }
 
 int signalfd_change(struct file *file, uint64_t set)

@@ -94,6 +94,7 @@ void group_continue(struct process *process)
 	if (!signals->stop_signal)
 		return;
 	signals->stop_signal = 0;
+	signals->stopped = false;
 	list_for_each(&process->tasks, struct task, task, process_node) {
 		unpark(task);
 		caller_wake(&task->caller);

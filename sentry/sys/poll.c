@@ -42,7 +42,7 @@ static bool is_own_deadline(nanos duration)
 
 static nanos deadline_of(nanos duration)
 {
-	return is_own_deadline(duration) ? duration : deadline_after(duration);
+	return is_own_deadline(duration) ? duration : call_deadline(duration);
 }
 
 static nanos kept_deadline_of(struct task *t, nanos duration)

@@ -99,7 +99,7 @@ int64_t sys_rt_sigsuspend(struct task *t, gptr_sigset set, uint64_t size)
 
 static int await_signal(struct task *t, uint64_t set, nanos timeout, struct abi_siginfo *info)
 {
-	nanos deadline = deadline_after(timeout);
+	nanos deadline = call_deadline(timeout);
 	for (int err = timeout ? 0 : -ETIMEDOUT; !signal_take(t, set, info);) {
 		if (err < 0)
 			return err == -ETIMEDOUT ? -EAGAIN : -EINTR;

@@ -1,5 +1,6 @@
 /* The sentry's side of the caller context, through which fs/ and net/ reach tasks and signals. */
 #include "sentry/init.h"
+#include "sentry/task/freeze.h"
 #include "sentry/task/life.h"
 
 static __thread struct task *served;
@@ -102,6 +103,11 @@ static int32_t meant_by_caller(int32_t number)
 	return task ? pid_meant(task, number) : number;
 }
 
+static void settle(void)
+{
+	task_settle(current_task());
+}
+
 void tasks_init(void)
 {
 	static const struct caller_ops ops = {
@@ -116,6 +122,7 @@ void tasks_init(void)
 		.session_of_group = session_of_group,
 		.pid_shown = shown_to_caller,
 		.pid_meant = meant_by_caller,
+		.settle = settle,
 	};
 	caller_ops = &ops;
 }

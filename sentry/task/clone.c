@@ -204,11 +204,12 @@ static void publish_child(struct task *child, struct task *parent, const struct 
 		store_tid(parent, request->parent_tid, pid_shown(parent, child->tid));
 }
 
-static void wait_for_vfork_child(struct task *child)
+void task_await_vfork_child(struct task *parent)
 {
-	while (child->vfork_parent)
+	while (parent->vfork_child->vfork_parent)
 		if (caller_sleep_killable(FOREVER) < 0)
-			child->vfork_parent = NULL;
+			parent->vfork_child->vfork_parent = NULL;
+	task_unref(TAKE(parent->vfork_child));
 }
 
 /* Returns the child's number for the tracer. Sleeps. */
@@ -246,7 +247,8 @@ int64_t task_clone(struct task *parent, const struct clone_request *request)
 		child->vfork_parent = parent;
 	uint64_t tid_for_tracer = unlikely(parent->tracer) ? report_to_tracer(child, parent, request) : 0;
 	if (request->flags & CLONE_VFORK) {
-		wait_for_vfork_child(child);
+		parent->vfork_child = task_ref(child);
+		task_await_vfork_child(parent);
 		ptrace_event(parent, PTRACE_EVENT_VFORK_DONE, tid_for_tracer);
 	}
 	return tid;

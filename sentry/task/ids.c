@@ -3,6 +3,7 @@
 
 #include "platform/base/alloc.h"
 #include "sentry/container.h"
+#include "sentry/saved.h"
 
 /* Each task can keep three numbers in use, so below this one is always free. */
 #define MOST_TASKS (TASK_ID_LIMIT / 4)
@@ -123,10 +124,28 @@ void task_list(struct task *task)
 	task->tid = totals.last_id;
 	if (task->aliases)
 		pid_aliases_assign(TAKE(task->aliases), task->process->pids, task->tid);
+	task_enter_list(task);
+	totals.created++;
+}
+
+void task_enter_list(struct task *task)
+{
 	tree_insert(&tasks, &task_ref(task)->id_node, (uint64_t)task->tid);
 	task->process->container->tasks += !task->process->inert;
 	totals.tasks++;
-	totals.created++;
+}
+
+void save_id_totals(void)
+{
+	save_int("last-id", totals.last_id);
+	save_uint("tasks-created", totals.created);
+}
+
+void load_id_totals(const struct record *record)
+{
+	LOAD_CHECK(totals.tasks <= totals.limit);
+	totals.last_id = (int32_t)load_int(record, "last-id", 0, TASK_ID_LIMIT - 1);
+	totals.created = load_uint(record, "tasks-created", UINT64_MAX);
 }
 
 void task_unlist(struct task *task)
@@ -148,7 +167,32 @@ void task_replace_leader(struct task *task)
 	process->leader = task;
 }
 
-static void session_unref(struct session *session)
+struct session *session_new(void)
+{
+	struct session *session = kalloc(sizeof(*session));
+	if (session)
+		ref_init(&session->ref);
+	return session;
+}
+
+bool session_list_as(struct session *session, int32_t sid)
+{
+	if (tree_find(&sessions, (uint64_t)sid))
+		return false;
+	session->sid = sid;
+	tree_insert(&sessions, &session->id_node, (uint64_t)sid);
+	return true;
+}
+
+bool process_group_list(struct process_group *group)
+{
+	if (process_group_find(group->pgid))
+		return false;
+	tree_insert(&groups, &group->id_node, (uint64_t)group->pgid);
+	return true;
+}
+
+void session_unref(struct session *session)
 {
 	if (!session || !ref_put(&session->ref))
 		return;
@@ -185,7 +229,7 @@ void process_join_group(struct process *process, struct process_group *group)
 	list_append(&group->members, &process->group_node);
 }
 
-static struct process_group *group_new(struct session *session)
+struct process_group *process_group_new(struct session *session)
 {
 	struct process_group *group = kalloc(sizeof(*group));
 	if (!group)
@@ -210,7 +254,7 @@ int process_lead_group(struct process *process)
 		process_join_group(process, existing);
 		return 0;
 	}
-	AUTO(process_group) *group = group_new(process->group->session);
+	AUTO(process_group) *group = process_group_new(process->group->session);
 	if (!group)
 		return -ENOMEM;
 	lead_new_group(process, group);
@@ -219,11 +263,8 @@ int process_lead_group(struct process *process)
 
 struct process_group *session_new_unnumbered(void)
 {
-	AUTO(session) *session = kalloc(sizeof(*session));
-	if (!session)
-		return NULL;
-	ref_init(&session->ref);
-	return group_new(session);
+	AUTO(session) *session = session_new();
+	return session ? process_group_new(session) : NULL;
 }
 
 void process_lead_new_session(struct process *process, struct process_group *group)

@@ -38,6 +38,14 @@ MUST_USE int process_lead_session(struct process *process);
 MUST_USE struct process_group *session_new_unnumbered(void);
 void process_lead_new_session(struct process *process, struct process_group *group);
 
+/* The steps of those, for a restore, which has the numbers. False means that the number is taken. */
+void task_enter_list(struct task *task);
+MUST_USE struct session *session_new(void);
+void session_unref(struct session *session);
+MUST_USE bool session_list_as(struct session *session, int32_t sid);
+MUST_USE struct process_group *process_group_new(struct session *session);
+MUST_USE bool process_group_list(struct process_group *group);
+
 static inline bool process_leads_session(const struct process *process)
 {
 	return process->group->session->sid == process->pid;

@@ -8,6 +8,7 @@
 #include "platform/base/worker.h"
 #include "sentry/exec/exec.h"
 #include "sentry/system.h"
+#include "sentry/task/freeze.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/life.h"
 
@@ -125,6 +126,14 @@ static void watch_for_stops(struct command *command)
 	waitq_add(&command->process->parent->child_events, &command->stop_waiter);
 }
 
+void command_adopt(struct command *command, struct process *process)
+{
+	process->command = command;
+	command->process = process;
+	if (command->stopped)
+		watch_for_stops(command);
+}
+
 /* All that can fail comes before the task is published. Its worker runs once the lock is dropped. */
 static int set_going(struct task *task, struct container *container)
 {
@@ -155,19 +164,18 @@ int command_start(struct command *command, const struct command_spec *spec)
 	}
 	struct process *process = task->process;
 	process_set_parent(process, container->reaper);
-	process->command = command;
-	command->process = process;
+	command_adopt(command, process);
 	if (spec->console)
 		tty_give_to_session(spec->console, task->tid, task->tid);
 	timers_cpu_limit_changed(process);
-	if (command->stopped)
-		watch_for_stops(command);
 	return 0;
 }
 
 void command_release(struct command *command)
 {
-	if (command->held)
+	if (command->held && command->is_restored)
+		tasks_thaw();
+	else if (command->held)
 		caller_wake(&command->process->leader->caller);
 	command->held = false;
 }

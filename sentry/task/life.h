@@ -46,6 +46,9 @@ static inline bool cred_is_only(const struct cred *cred, uint32_t uid, uint32_t 
 }
 
 void usage_add(struct usage *total, const struct usage *part);
+struct record;
+void save_usage(const char *name, const struct usage *usage);
+void load_usage(const struct record *record, const char *name, struct usage *usage);
 
 struct clone_request {
 	uint64_t flags; /* CLONE_*, without the signal */
@@ -56,3 +59,5 @@ struct clone_request {
 
 /* Returns the child's id. May block, and for CLONE_VFORK sleeps. */
 MUST_USE int64_t task_clone(struct task *parent, const struct clone_request *request);
+/* Sleeps until parent->vfork_child has left the address space. */
+void task_await_vfork_child(struct task *parent);

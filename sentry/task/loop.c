@@ -4,7 +4,9 @@
 #include "generated/calls/process.h"
 #include "sentry/container.h"
 #include "sentry/ptrace.h"
+#include "sentry/signal/internal.h"
 #include "sentry/syscall.h"
+#include "sentry/task/freeze.h"
 #include "sentry/task/life.h"
 
 /* Old static programs call three fixed addresses in this page. */
@@ -122,11 +124,45 @@ static inline bool run_and_serve(struct task *t)
 	return likely(stop.kind == STOP_SYSCALL) ? serve_call(t) : serve_other_stop(t, &stop);
 }
 
+/* Returns whether signal_deliver() must run. */
+static bool make_call_again(struct task *t)
+{
+	if (t->caller.progress.all) {
+		t->regs.rax = 0;
+		return false;
+	}
+	t->restart.resuming = true;
+	bool deliver = make_call(t, (uint32_t)t->call);
+	t->restart.resuming = false;
+	return deliver;
+}
+
+void task_go_on(struct task *t)
+{
+	signal_refresh(t);
+	bool deliver = t->frozen.place == FROZEN_IN_GROUP_STOP;
+	if (t->frozen.place == FROZEN_IN_CALL) {
+		deliver = make_call_again(t) || t->caller.interrupted;
+	} else if (t->frozen.place == FROZEN_IN_VFORK) {
+		t->regs.rax = (uint64_t)pid_shown(t, t->vfork_child->tid);
+		task_await_vfork_child(t);
+	}
+	t->caller.progress = (struct call_progress){ 0 };
+	t->caller.resumed_deadline = 0;
+	t->futexes.awaited = 0;
+	if (deliver && !t->exiting)
+		signal_deliver(t);
+}
+
 void task_loop(struct task *t)
 {
 	while (likely(!t->exiting)) {
 		t->call = -1;
 		mm_before_run(t->mm, &t->regs);
+		if (unlikely(tasks_are_frozen)) {
+			task_park(t);
+			continue;
+		}
 		/* Nothing blocks between this test and the run, so a later signal interrupts the run. */
 		bool deliver = unlikely(t->caller.interrupted) || run_and_serve(t);
 		if (unlikely(charge_was_refused()))

@@ -3,6 +3,8 @@
 
 #include <linux/ioctl.h>
 
+#include "sentry/saved.h"
+
 enum {
 	INFO_PID = 1,
 	INFO_CREDENTIALS = 2,
@@ -81,7 +83,27 @@ static void pidfd_release(struct file *file)
 	process_unref(file->data);
 }
 
+static const struct file_ops pidfd_ops;
+
+static void save_pidfd(void *object)
+{
+	const struct file *file = object;
+	save_file_common(file);
+	save_needed("process", &saved_process, file->data);
+}
+
+static void *create_pidfd(const struct record *record)
+{
+	struct process *process = process_ref(load_object(record, "process", "process"));
+	struct file *file = load_anonymous_file(record, 0, &pidfd_ops, process);
+	file->queue = &process->exit_events;
+	return file;
+}
+
+SAVED_FILE_TYPE(saved_pidfd, "pidfd", .save = save_pidfd, .create = create_pidfd);
+
 static const struct file_ops pidfd_ops = {
+	.saved = &saved_pidfd,
 	.poll = pidfd_poll,
 	.ioctl = pidfd_ioctl,
 	.describe = pidfd_describe,

@@ -1,4 +1,5 @@
 /* Tasks and processes as objects: making and freeing them, their credentials and their usage. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "platform/base/alloc.h"
@@ -51,6 +52,7 @@ void task_unref(struct task *task)
 	process_unref(task->process);
 	kfree(task->aliases);
 	kfree(task->tracing);
+	free(task->frozen.fpu);
 	kfree(task);
 }
 
@@ -193,7 +195,7 @@ nanos task_deadline(struct task *task, nanos duration)
 
 nanos task_cpu_time(struct task *task)
 {
-	return task->context ? context_cpu_time(task->context) : task->usage.cpu_time;
+	return task->context ? task->earlier_cpu_time + context_cpu_time(task->context) : task->usage.cpu_time;
 }
 
 void usage_add(struct usage *total, const struct usage *part)

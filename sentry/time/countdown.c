@@ -2,6 +2,7 @@
  * earliest moment at which that can have happened, and not at all while the process sleeps. */
 #include "sentry/time/countdown.h"
 
+#include "sentry/saved.h"
 #include "sentry/system.h"
 #include "sentry/task.h"
 
@@ -121,4 +122,32 @@ uint64_t countdown_consume(struct countdown *countdown)
 		schedule(countdown, interval < SHORTEST_PERIOD ? SHORTEST_PERIOD : left);
 	}
 	return expirations;
+}
+
+void save_countdown(const char *name, const struct countdown *countdown)
+{
+	if (!countdown->expiry)
+		return;
+	save_begin(name);
+	save_int("expiry", countdown->expiry);
+	save_int("interval", countdown->interval);
+	save_uint("absolute", countdown->clock.kind == CLOCK_KIND_REALTIME);
+	save_uint("will-fire", timer_started(&countdown->timer) || list_linked(&countdown->dormant_node));
+	save_end();
+}
+
+void load_countdown(const struct record *group, struct countdown *countdown, const struct guest_clock *clock,
+		    void (*expired)(struct countdown *countdown))
+{
+	if (!group)
+		return;
+	countdown_stop(countdown);
+	countdown->timer.fire = expire_if_due;
+	countdown->expired = expired;
+	countdown->clock = guest_clock_for(clock, load_uint(group, "absolute", true));
+	countdown->expiry = load_int(group, "expiry", 1, FOREVER);
+	countdown->interval = load_int(group, "interval", 0, FOREVER);
+	/* It looks at its clock once all is loaded. */
+	if (expired && load_uint(group, "will-fire", true))
+		timer_start(&countdown->timer, clock_monotonic());
 }

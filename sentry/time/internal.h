@@ -7,6 +7,8 @@
 
 /* `which` is one of ITIMER_*. Returns the setting that it had. */
 struct timer_setting interval_timer_set(struct process *process, int which, struct timer_setting setting);
+/* The entry of the timer that sends such a signal, or NULL. */
+struct queued_signal *timer_entry_for(struct process *process, const struct abi_siginfo *info);
 
 /* posix.c */
 
@@ -20,6 +22,11 @@ void posix_timer_set(struct posix_timer *timer, struct timer_setting setting, bo
 struct timer_setting posix_timer_get(const struct posix_timer *timer);
 /* As it was when the timer's signal was last taken. */
 int32_t posix_timer_overrun(const struct posix_timer *timer);
+/* NULL for NULL. */
+struct queued_signal *posix_timer_entry(struct posix_timer *timer);
+struct record;
+void save_posix_timers(const struct process *process);
+void load_posix_timers(const struct record *record, struct process *process);
 
 /* timerfd.c */
 

@@ -1,4 +1,5 @@
 /* POSIX timers. Each owns one queued signal, counted against RLIMIT_SIGPENDING from its creation. */
+#include "sentry/saved.h"
 #include "sentry/signal/internal.h"
 #include "sentry/time/internal.h"
 
@@ -53,6 +54,16 @@ static bool event_is_valid(const struct task *t, const struct abi_sigevent *even
 	return event->notify == SIGEV_NONE;
 }
 
+static void timer_enter(struct posix_timer *timer, int32_t id, struct task *task, int signo, uint64_t value)
+{
+	timer->task = task_ref(task);
+	guest_clock_hold(&timer->clock);
+	timer->signal.info =
+		(struct abi_siginfo){ .signo = signo, .code = SI_TIMER, .timer = { .id = id, .value = value } };
+	timer->signal.consumed = signal_consumed;
+	tree_insert(&timer->process->timers.posix, &timer->node, id);
+}
+
 int posix_timer_create(struct task *t, const struct guest_clock *clock, const struct abi_sigevent *event)
 {
 	if (event && !event_is_valid(t, event))
@@ -67,18 +78,9 @@ int posix_timer_create(struct task *t, const struct guest_clock *clock, const st
 	const struct abi_sigevent usual = { .value = id, .signo = SIGALRM, .notify = SIGEV_SIGNAL };
 	event = event ?: &usual;
 
-	timer->process = t->process;
-	timer->task = event->notify == SIGEV_THREAD_ID ? task_ref(task_named(t, event->tid)) : NULL;
-	timer->clock = *clock;
-	guest_clock_hold(clock);
-	timer->signal = (struct queued_signal){
-		.account = account,
-		.info = { .signo = event->notify == SIGEV_NONE ? 0 : event->signo,
-			  .code = SI_TIMER,
-			  .timer = { .id = id, .value = event->value } },
-		.consumed = signal_consumed,
-	};
-	tree_insert(&t->process->timers.posix, &timer->node, id);
+	*timer = (struct posix_timer){ .process = t->process, .clock = *clock, .signal.account = account };
+	timer_enter(timer, id, event->notify == SIGEV_THREAD_ID ? task_named(t, event->tid) : NULL,
+		    event->notify == SIGEV_NONE ? 0 : event->signo, event->value);
 	return id;
 }
 
@@ -116,4 +118,59 @@ void timers_exec(struct process *process)
 {
 	for (struct tree_node *node; (node = tree_at_least(&process->timers.posix, 0));)
 		posix_timer_delete(container_of(node, struct posix_timer, node));
+}
+
+struct queued_signal *posix_timer_entry(struct posix_timer *timer)
+{
+	return timer ? &timer->signal : NULL;
+}
+
+void save_posix_timers(const struct process *process)
+{
+	save_int("next-timer", process->timers.next_id);
+	for (const struct tree_node *node = tree_at_least(&process->timers.posix, 0); node; node = tree_next(node)) {
+		const struct posix_timer *timer = container_of(node, const struct posix_timer, node);
+		save_begin("timer");
+		save_uint("id", node->key);
+		save_int("signal", timer->signal.info.signo);
+		save_uint("value", timer->signal.info.timer.value);
+		save_int("overrun", timer->overrun);
+		save_link("task", &saved_task, timer->task);
+		save_uint("realtime", timer->clock.kind == CLOCK_KIND_REALTIME);
+		save_link("clock-process", &saved_process, timer->clock.process);
+		save_link("clock-task", &saved_task, timer->clock.task);
+		save_countdown("countdown", &timer->countdown);
+		save_end();
+	}
+}
+
+static struct guest_clock load_clock(const struct record *group)
+{
+	struct guest_clock clock = { CLOCK_KIND_CPU, load_optional(group, "clock-process", "process"),
+				     load_optional(group, "clock-task", "task") };
+	LOAD_CHECK(!clock.task || clock.task->process == clock.process);
+	if (!clock.process)
+		clock.kind = load_uint(group, "realtime", true) ? CLOCK_KIND_REALTIME : CLOCK_KIND_MONOTONIC;
+	return clock;
+}
+
+void load_posix_timers(const struct record *record, struct process *process)
+{
+	process->timers.next_id = (int32_t)load_int(record, "next-timer", 0, INT32_MAX);
+	load_each(record, "timer", group) {
+		int32_t id = (int32_t)load_int(group, "id", 0, INT32_MAX);
+		int signo = (int)load_int(group, "signal", 0, SIGNAL_COUNT);
+		struct task *task = load_optional(group, "task", "task");
+		LOAD_CHECK(!posix_timer_find(process, id) && (!task || task->process == process));
+		struct posix_timer *timer = load_allocated(kalloc(sizeof(*timer)));
+		*timer = (struct posix_timer){
+			.process = process,
+			.clock = load_clock(group),
+			.signal.account = load_allocated(signal_account_take(process->leader, true)),
+			.overrun = (int32_t)load_int(group, "overrun", 0, INT32_MAX),
+		};
+		timer_enter(timer, id, task, signo, load_uint(group, "value", UINT64_MAX));
+		load_countdown(load_field(group, "countdown"), &timer->countdown, &timer->clock,
+			       signo ? timer_expired : NULL);
+	}
 }

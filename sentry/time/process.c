@@ -1,6 +1,7 @@
 /* The timers that every process has: three interval timers, and its limit on CPU time. */
 #include <sys/time.h>
 
+#include "sentry/saved.h"
 #include "sentry/signal/internal.h"
 #include "sentry/time/internal.h"
 
@@ -23,17 +24,23 @@ static void interval_signal_consumed(struct queued_signal *entry, UNUSED struct 
 		countdown_consume(countdown);
 }
 
-struct timer_setting interval_timer_set(struct process *process, int which, struct timer_setting setting)
+/* Returns its clock. */
+static struct guest_clock interval_timer_prepare(struct process *process, int which)
 {
 	static const int signals[] = { [ITIMER_REAL] = SIGALRM, [ITIMER_VIRTUAL] = SIGVTALRM, [ITIMER_PROF] = SIGPROF };
 	struct interval_timer *timer = &process->timers.interval[which];
-	struct timer_setting old = countdown_get(&timer->countdown);
 	timer->process = process;
 	timer->signal.info = (struct abi_siginfo){ .signo = signals[which], .code = SI_KERNEL };
 	timer->signal.consumed = interval_signal_consumed;
-	struct guest_clock clock =
-		which == ITIMER_REAL ? (struct guest_clock){ .kind = CLOCK_KIND_MONOTONIC } : cpu_clock_of(process);
-	countdown_set(&timer->countdown, &clock, setting, false, interval_timer_expired);
+	return which == ITIMER_REAL ? (struct guest_clock){ .kind = CLOCK_KIND_MONOTONIC } : cpu_clock_of(process);
+}
+
+struct timer_setting interval_timer_set(struct process *process, int which, struct timer_setting setting)
+{
+	struct countdown *countdown = &process->timers.interval[which].countdown;
+	struct timer_setting old = countdown_get(countdown);
+	struct guest_clock clock = interval_timer_prepare(process, which);
+	countdown_set(countdown, &clock, setting, false, interval_timer_expired);
 	return old;
 }
 
@@ -72,4 +79,36 @@ void timers_exit(struct process *process)
 		countdown_stop(&process->timers.interval[which].countdown);
 		signal_withdraw(&process->timers.interval[which].signal);
 	}
+}
+
+static const char *const interval_names[] = {
+	[ITIMER_REAL] = "real-timer", [ITIMER_VIRTUAL] = "virtual-timer", [ITIMER_PROF] = "profiling-timer"
+};
+
+/* The limit on CPU time is set again from the process's limits. */
+void save_timers(const struct process *process)
+{
+	for (int which = 0; which < INTERVAL_TIMER_COUNT; which++)
+		save_countdown(interval_names[which], &process->timers.interval[which].countdown);
+	save_posix_timers(process);
+}
+
+void load_timers(const struct record *record, struct process *process)
+{
+	for (int which = 0; which < INTERVAL_TIMER_COUNT; which++) {
+		struct guest_clock clock = interval_timer_prepare(process, which);
+		load_countdown(load_field(record, interval_names[which]), &process->timers.interval[which].countdown,
+			       &clock, interval_timer_expired);
+	}
+	load_posix_timers(record, process);
+}
+
+struct queued_signal *timer_entry_for(struct process *process, const struct abi_siginfo *info)
+{
+	if (info->code == SI_TIMER)
+		return posix_timer_entry(posix_timer_find(process, info->timer.id));
+	for (int which = 0; which < INTERVAL_TIMER_COUNT; which++)
+		if (process->timers.interval[which].signal.info.signo == info->signo)
+			return &process->timers.interval[which].signal;
+	return NULL;
 }

@@ -1,6 +1,7 @@
 /* timerfd: a file that reads as the number of times that its timer has expired. */
 #include <sys/timerfd.h>
 
+#include "sentry/saved.h"
 #include "sentry/time/internal.h"
 
 struct timerfd {
@@ -62,7 +63,39 @@ static void timerfd_release(struct file *file)
 	kfree(timerfd);
 }
 
+static const struct file_ops timerfd_ops;
+
+static const struct saved_member timerfd_members[] = {
+	SAVED_NUMBER("clock", struct timerfd, clock_id),
+	SAVED_NUMBER("set-flags", struct timerfd, set_flags),
+	{ 0 },
+};
+
+static void save_timerfd(void *object)
+{
+	const struct file *file = object;
+	const struct timerfd *timerfd = file->data;
+	save_file_common(file);
+	save_members(timerfd_members, timerfd);
+	save_uint("realtime", timerfd->clock.kind == CLOCK_KIND_REALTIME);
+	save_countdown("countdown", &timerfd->countdown);
+}
+
+static void *create_timerfd(const struct record *record)
+{
+	struct timerfd *timerfd = load_allocated(kalloc(sizeof(*timerfd)));
+	load_members(record, timerfd_members, timerfd);
+	timerfd->clock.kind = load_uint(record, "realtime", true) ? CLOCK_KIND_REALTIME : CLOCK_KIND_MONOTONIC;
+	load_countdown(load_field(record, "countdown"), &timerfd->countdown, &timerfd->clock, timerfd_expired);
+	struct file *file = load_anonymous_file(record, 0, &timerfd_ops, timerfd);
+	file->queue = &timerfd->queue;
+	return file;
+}
+
+SAVED_FILE_TYPE(saved_timerfd, "timerfd", .save = save_timerfd, .create = create_timerfd);
+
 static const struct file_ops timerfd_ops = {
+	.saved = &saved_timerfd,
 	.read = timerfd_read,
 	.seek = file_seek_nowhere,
 	.poll = timerfd_poll,

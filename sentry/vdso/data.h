@@ -12,6 +12,8 @@ struct vdso_data {
 	struct tsc_window window;
 	nanos boot_time;
 };
+/* Snapshots hold code that reads it. Members can only be added. */
+_Static_assert(offsetof(struct vdso_data, boot_time) == 48, "vdso_data");
 
 /* The coarse clocks are as fine as the others, but programs take their resolution for the kernel's tick. */
 static inline nanos clock_resolution(int32_t id)

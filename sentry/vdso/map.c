@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "generated/vdso_image.h"
+#include "sentry/saved.h"
 #include "sentry/system.h"
 #include "sentry/vdso.h"
 #include "sentry/vdso/data.h"
@@ -74,4 +75,25 @@ void vdso_stop_answering_getcpu(void)
 {
 	if (data)
 		WRITE_ONCE(data->cpus, 0);
+}
+
+struct pageset *vdso_pages(void)
+{
+	return pages;
+}
+
+/* A restored program keeps the code that it had, which may be another version's, and gets this data page. */
+void save_vdso(void)
+{
+	save_uint("clock-sequence", data ? data->sequence : 0);
+	save_uint("getcpu-stops", data && !data->cpus);
+}
+
+void load_vdso(const struct record *record)
+{
+	load_must(create_pages());
+	/* A task that was stopped while it read the clock must find that the page has changed. */
+	data->sequence = ((uint32_t)load_uint(record, "clock-sequence", UINT32_MAX) | 1) + 1;
+	if (load_uint(record, "getcpu-stops", true))
+		vdso_stop_answering_getcpu();
 }

@@ -9,8 +9,9 @@ const char *save_all(const struct saved_type *root, int state_fd, int pages_fd);
 /* Reads the records, and returns the root's. `bytes` must last until load_all() returns. `fail` gets the cause of a
  * failure, from now on, and must not return. */
 const struct record *load_open(const void *bytes, size_t length, void (*fail)(const char *message));
-/* Makes every object. It may block, but no timer or host event may run meanwhile. */
-void load_all(void);
+/* Makes every object, the root first: it may need nothing. It may block, but no timer or host event may run meanwhile.
+ */
+void load_all(const struct saved_type *root);
 
 /* Pages. A list of "pages" groups, each a run of them at consecutive places of their owner. */
 

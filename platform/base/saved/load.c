@@ -171,9 +171,12 @@ const struct record *load_open(const void *bytes, size_t length, void (*fail)(co
 	return loader.all + 1;
 }
 
-void load_all(void)
+void load_all(const struct saved_type *root)
 {
 	list_objects();
+	LOAD_CHECK(loader.objects[0].type == root);
+	for (const struct record *field = loader.all + 1; field < record_after(loader.all + 1); field++)
+		LOAD_CHECK(field->kind != ITEM_NEEDED);
 	loader.created_last = &loader.created_first;
 	for (size_t i = 0; i < loader.count; i++)
 		if (!loader.objects[i].created)

@@ -184,3 +184,12 @@ const char *load_string(const struct record *record, const char *name, size_t lo
 	LOAD_CHECK(!string || strlen(string) == length);
 	return string;
 }
+
+void load_exactly(const struct record *record, const char *name, void *to, size_t length)
+{
+	size_t found;
+	const void *bytes = load_bytes(record, name, length, &found);
+	if (!bytes || found != length)
+		load_damaged(name);
+	memcpy(to, bytes, length);
+}
