@@ -7,9 +7,11 @@
 #include "cli/logger.h"
 #include "cli/named/record.h"
 #include "cli/oci/relay.h"
+#include "cli/paths.h"
 #include "cli/reports.h"
 #include "cli/review/changes.h"
 #include "cli/warden/client.h"
+#include "cli/warden/secret_plan.h"
 #include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 
@@ -109,6 +111,8 @@ void keeper_prepare(const struct keeper_plan *plan)
 	if (keeper_keeps_changes() && !plan->is_fresh)
 		for_sentry.of[BOOT_FD_CHANGES] = changes_open_kept(plan->state->folder);
 	settings->has_changes = for_sentry.of[BOOT_FD_CHANGES] >= 0;
+	if (plan->state)
+		secrets_keep_authority_in(path_parent(plan->state->path));
 	warden_prepare(&keeper.plan.policy, plan->message, &for_sentry);
 	if (plan->state)
 		publish(plan->state);

@@ -22,7 +22,7 @@ static struct strings revised(struct strings before, struct strings added, struc
 		if (!holds(dropped, before.items[i]) && !holds(added, before.items[i]))
 			strings_add(&after, before.items[i]);
 	for (uint32_t i = 0; i < added.count; i++)
-		strings_add(&after, added.items[i]);
+		strings_add(&after, format_string("%s", added.items[i]));
 	return after;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/oci/relay.h"
 #include "cli/paths.h"
 #include "cli/terminal.h"
+#include "cli/warden/secret_plan.h"
 #include "platform/base/host.h"
 
 /* How long a killed command, and then whoever reads its output, may keep us waiting. */
@@ -77,6 +78,7 @@ static struct boot_message plan(const struct state *state, const struct exec_req
 		environment_set(&message.envp, "TERM");
 	for (uint32_t i = 0; i < request->environment.count; i++)
 		environment_set(&message.envp, request->environment.items[i]);
+	secrets_plan_job(&policy.egress, &message);
 	return message;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/oci/commands.h"
 #include "cli/oci/files.h"
 #include "cli/oci/relay.h"
+#include "cli/warden/secret_plan.h"
 #include "platform/base/host.h"
 
 #define EXIT_EXEC_FAILED 255
@@ -144,6 +145,8 @@ static struct field plan(const struct state *state, struct strings command, stru
 			put_field(process.value, inherited[i], field_of(own, inherited[i]));
 	plan_process(process, state_text(state, "rootfs"), message);
 	load_filter(state, message);
+	struct policy policy = state_policy(state);
+	secrets_plan_job(&policy.egress, message);
 	return process;
 }
 

@@ -138,7 +138,7 @@ class Lifetimes(SandboxTest):
         self.assertIn("idle", self.state()["detail"])
 
     def test_update_changes_limits_and_rules(self):
-        self.detach("--timeout", "1h")
+        self.detach("--timeout", "1h", "--dns", "127.0.0.1:1")
         self.succeed("update", "--timeout", "0", "--pids", "3", "--memory", "64m", "--disk", "1m", "box")
         self.assertNotIn("deadline", self.state())
         self.assertIn("65536 kB", self.inside("grep MemTotal /proc/meminfo"))
