@@ -2,20 +2,6 @@
 #include "cli/ending.h"
 #include "cli/policy/setting.h"
 
-/* Whoever makes one of these work takes it off the list. */
-static const char *const unfinished[] = {
-	"ca-file",
-
-	"secret",
-};
-
-void setting_refuse_unfinished(const struct setting *setting)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(unfinished); i++)
-		if (strcmp(unfinished[i], setting->name) == 0)
-			die("--%s is not supported yet", setting->name);
-}
-
 static struct strings given[SETTING_LIMIT], files;
 
 static struct strings *given_for(const struct setting *setting)

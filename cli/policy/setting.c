@@ -141,7 +141,6 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 {
 	struct value value = { text, label, folder };
 	void *member = (char *)policy + setting->offset;
-	setting_refuse_unfinished(setting);
 	switch (setting->kind) {
 	case SETTING_TEXT:
 		*(const char **)member = text;

@@ -49,7 +49,6 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 		   const char *folder);
 /* '_' may stand for '-'. If there is none, dies with `complaint` and the nearest name. */
 const struct setting *setting_find(const char *name, const char *complaint);
-void setting_refuse_unfinished(const struct setting *setting);
 
 /* These put a policy in JSON on top of `policy`. */
 void policy_add_json(struct policy *policy, struct field json, const char *folder);
