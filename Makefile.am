@@ -67,6 +67,7 @@ include cli/policy/policy.mk
 include cli/warden/warden.mk
 include cli/warden/secrets.mk
 include cli/review/review.mk
+include cli/files/files.mk
 include cli/audit/audit.mk
 include packaging/packaging.mk
 

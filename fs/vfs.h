@@ -42,6 +42,7 @@ enum {
 	LOOKUP_BENEATH = 0x800,
 	LOOKUP_IN_ROOT = 0x1000,
 	LOOKUP_CACHED = 0x2000,
+	LOOKUP_STORED = 0x4000, /* our own: -EXDEV for a file system that stores nothing, such as /proc */
 };
 
 MUST_USE int vfs_lookup(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,

@@ -43,6 +43,8 @@ static int move_to(struct walk *walk, const struct path *to)
 {
 	if ((walk->flags & LOOKUP_NO_XDEV) && to->mount != walk->at.mount)
 		return -EXDEV;
+	if (unlikely(walk->flags & LOOKUP_STORED) && !to->mount->root->inode->sb->ops->usage)
+		return -EXDEV;
 	path_set(&walk->at, to);
 	walk->fresh = false;
 	return 0;

@@ -6,6 +6,7 @@
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 #include "sentry/boot/job.h"
+#include "sentry/files/files.h"
 
 static void signal_foreground(const struct process *process, int signo)
 {
@@ -86,6 +87,10 @@ static void obey(struct job *job, const struct control_command *command, struct 
 		break;
 	case COMMAND_LIMIT:
 		change_limits(job, command);
+		break;
+	case COMMAND_FILES:
+		files_serve(job->container->fs, fds->of[BOOT_FD_CONTROL]);
+		fds->of[BOOT_FD_CONTROL] = -1;
 		break;
 	case COMMAND_CHANGES:
 		boot_send_changes(command, fds);

@@ -1,0 +1,7 @@
+libsentry_a_SOURCES += \
+	sentry/files/requests.c \
+	sentry/files/session.c \
+	sentry/files/watch.c
+
+libcli_a_SOURCES += \
+	cli/files/client.c
