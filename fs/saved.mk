@@ -14,3 +14,7 @@ libsentry_a_SOURCES += \
 	fs/saved/terminals.c \
 	fs/saved/tmp.c \
 	sentry/proc/saved.c
+
+guest_tests_SOURCES += \
+	tests/guest/restored_files.c \
+	tests/guest/restored_queues.c

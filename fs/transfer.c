@@ -40,8 +40,7 @@ static bool wait_for_file(const struct transfer *transfer, int64_t done, struct 
 	return err == 0;
 }
 
-/* What the call had moved when its task was saved. At least a byte was left. */
-static int64_t skip_what_is_done(struct iter *iter)
+int64_t transfer_skip_done(struct iter *iter)
 {
 	size_t done = iter->left ? min(current->progress.bytes, iter->left - 1) : 0;
 	current->progress.bytes = 0;
@@ -54,7 +53,7 @@ int64_t transfer_run(struct transfer *transfer)
 {
 	struct patience patience = { FOREVER, -EAGAIN };
 	int64_t done = unlikely(current->progress.bytes) && transfer->until_empty
-			       ? skip_what_is_done(transfer->until_empty)
+			       ? transfer_skip_done(transfer->until_empty)
 			       : 0;
 	for (;;) {
 		int64_t count = transfer->attempt(transfer);

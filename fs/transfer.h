@@ -19,6 +19,9 @@ struct transfer {
 	struct iter *until_empty;
 };
 
+/* Skips and returns what the current call had moved when its task was saved. At least a byte was left. */
+int64_t transfer_skip_done(struct iter *iter);
+
 /* The sum of the counts if there were any, whatever ended the call, and otherwise the error: the
  * attempt's, that of the file's patience, or a restart result. Sleeps. */
 MUST_USE int64_t transfer_run(struct transfer *transfer);

@@ -204,9 +204,9 @@ void save_listing(const struct host_listing *listing)
 
 struct host_listing *load_listing(const struct record *record)
 {
-	record = load_field(record, "listing");
-	struct host_listing *listing = record ? load_allocated(kalloc(sizeof(*listing))) : NULL;
-	load_each(record, "entry", entry)
+	const struct record *entries = load_field(record, "listing");
+	struct host_listing *listing = entries ? load_allocated(kalloc(sizeof(*listing))) : NULL;
+	load_each(entries, "entry", entry)
 		load_must(host_listing_add(listing, load_name(entry, "name"), load_uint(entry, "inode", UINT64_MAX),
 					   load_uint(entry, "type", UINT8_MAX)));
 	return listing;

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "fs/saved/types.h"
+#include "fs/transfer.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/lock.h"
@@ -159,8 +160,8 @@ static void master_release(struct file *file)
 static int64_t gather(struct tty *tty, struct iter *to)
 {
 	const uint8_t *cc = tty->ldisc.settings.cc;
-	int64_t total = 0, minimum = cc[VMIN];
-	nanos gap = cc[VTIME] * DECISECOND, deadline = FOREVER;
+	int64_t total = transfer_skip_done(to), minimum = cc[VMIN];
+	nanos gap = cc[VTIME] * DECISECOND, deadline = total && gap ? call_deadline(gap) : FOREVER;
 	for (;;) {
 		int64_t done = moved(tty, ldisc_read(&tty->ldisc, to));
 		if (done > 0) {
@@ -173,7 +174,10 @@ static int64_t gather(struct tty *tty, struct iter *to)
 			return total;
 		if (done > 0)
 			continue;
-		int err = tty->master_gone ? -EIO : waitq_wait(&tty->slave_queue, POLLIN, deadline);
+		bool has_master = !tty->master_gone && !relay_started(&tty->input);
+		current->progress.bytes = (uint64_t)total;
+		int err = has_master ? waitq_wait(&tty->slave_queue, POLLIN, deadline) : -EIO;
+		current->progress.bytes = 0;
 		if (err < 0)
 			return total ?: err;
 	}
@@ -185,6 +189,8 @@ static int64_t slave_read(struct file *file, struct iter *to, UNUSED int64_t *of
 	const struct tty_settings *settings = &tty->ldisc.settings;
 	bool raw = !(settings->lflag & ICANON), blocking = !(file->flags & O_NONBLOCK), waited = tty->reader_waits;
 	tty->reader_waits = false;
+	if (unlikely(current->progress.bytes))
+		return gather(tty, to);
 	/* A read that the hang-up catches asleep fails, and later ones find the end of the file. */
 	if (tty->master_gone)
 		return waited ? -EIO : 0;

@@ -1,6 +1,7 @@
 /* /proc/PID/mem. Access is judged when it is opened, so it reaches only the program that ran then. */
 #include "sentry/guest.h"
 #include "sentry/proc/proc.h"
+#include "sentry/saved.h"
 
 /* The most that one call copies, since it keeps the kernel lock. */
 #define TRANSFER_LIMIT (64 * MIB)
@@ -67,14 +68,41 @@ static void memory_release(struct file *file)
 	kfree(self);
 }
 
+extern const struct saved_type saved_memory_file;
+
+static const struct file_ops memory_ops = {
+	.read = memory_read,
+	.write = memory_write,
+	.seek = file_seek_by_size,
+	.release = memory_release,
+	.saved = &saved_memory_file,
+};
+
+static void memory_save(void *object)
+{
+	const struct file *file = object;
+	const struct memory_file *self = file->data;
+	save_file_common(file);
+	save_link("process", &saved_process, self->process);
+	save_uint("executions", self->executions);
+}
+
+static void *memory_create(const struct record *record)
+{
+	return load_file_common(record, &memory_ops, load_allocated(kalloc(sizeof(struct memory_file))));
+}
+
+static void memory_link(const struct record *record, void *object)
+{
+	struct memory_file *self = ((struct file *)object)->data;
+	self->process = process_ref(load_object(record, "process", "process"));
+	self->executions = load_uint(record, "executions", UINT64_MAX);
+}
+
+SAVED_FILE_TYPE(saved_memory_file, "proc-mem", .save = memory_save, .create = memory_create, .link = memory_link);
+
 int proc_open_memory(const struct pseudo_subject *subject, struct file *file)
 {
-	static const struct file_ops ops = {
-		.read = memory_read,
-		.write = memory_write,
-		.seek = file_seek_by_size,
-		.release = memory_release,
-	};
 	struct task *task = subject->object;
 	if (!task->mm)
 		return -ESRCH;
@@ -82,7 +110,7 @@ int proc_open_memory(const struct pseudo_subject *subject, struct file *file)
 	if (!self)
 		return -ENOMEM;
 	*self = (struct memory_file){ process_ref(task->process), task->process->executions };
-	file->ops = &ops;
+	file->ops = &memory_ops;
 	file->data = self;
 	return 0;
 }

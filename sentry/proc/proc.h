@@ -32,6 +32,7 @@ struct proc_times {
 extern struct proc_history {
 	uint8_t boot_id[UUID_BYTES];
 	bool has_boot_id;
+	uint64_t boot_id_forks; /* as they were counted when it was chosen: a copy gets another */
 	struct proc_times reported, last_sum;
 	uint64_t loads[LOAD_AVERAGES];
 	nanos loads_time, loads_busy; /* when those were worked out */
@@ -89,3 +90,4 @@ void proc_add_cpu_mask(struct text *out, const struct cpu_mask *cpus);
 
 /* sysctl.c */
 extern const struct pseudo_entry proc_sys[];
+proc_show proc_instance;

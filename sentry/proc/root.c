@@ -86,11 +86,17 @@ static int show_filesystems(UNUSED const struct pseudo_subject *subject, struct 
 	return 0;
 }
 
+static const struct pseudo_entry kordon_entries[] = {
+	PSEUDO_FILE("instance", .show = proc_instance),
+	{ 0 },
+};
+
 static const struct pseudo_entry entries[] = {
 	PSEUDO_LINK("self", .show = show_self),
 	PSEUDO_LINK("thread-self", .show = show_thread_self),
 	PSEUDO_LINK("mounts", .fixed = "self/mounts"),
 	PSEUDO_LINK("net", .fixed = "self/net"),
+	PSEUDO_FOLDER("kordon", .children = kordon_entries),
 	PSEUDO_FOLDER("sys", .children = proc_sys),
 	PSEUDO_FOLDER("sysvipc", .children = proc_sysvipc),
 	PSEUDO_FILE("cgroups", .show = proc_cgroups),

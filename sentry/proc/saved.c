@@ -1,6 +1,6 @@
 /* Saves the file systems of /proc and /sys, and the little that /proc remembers. */
+#include "sentry/saved.h"
 #include "sentry/proc/proc.h"
-#include "sentry/pseudofs.h"
 
 static struct inode *made_by(int (*constructor)(struct inode **out))
 {
@@ -28,6 +28,7 @@ SAVED_PSEUDO_TYPE(saved_cgroupfs, "cgroupfs", .save = pseudo_save_nothing, .crea
 static const struct saved_member history_members[] = {
 	SAVED_BYTES("boot-id", struct proc_history, boot_id),
 	SAVED_NUMBER("has-boot-id", struct proc_history, has_boot_id),
+	SAVED_NUMBER("boot-id-forks", struct proc_history, boot_id_forks),
 	SAVED_SUM("busy", reported.busy),
 	SAVED_SUM("idle", reported.idle),
 	SAVED_SUM("switches", reported.switches),
@@ -56,14 +57,15 @@ SAVED_TYPE(saved_proc_history, .name = "proc-history", .save = history_save, .cr
 
 static void procfs_save(void *root)
 {
-	if (pseudo_scope(root))
-		save_refuse("/proc shows a pid namespace");
+	save_needed("pids", &saved_pid_namespace, pseudo_scope(root));
 	save_link("history", &saved_proc_history, &proc_history);
 }
 
-static void *procfs_create(UNUSED const struct record *record)
+static void *procfs_create(const struct record *record)
 {
-	return made_by(procfs_new);
+	struct inode *root = NULL;
+	load_must(procfs_new_for(load_optional(record, "pids", "pid-namespace"), &root));
+	return root;
 }
 
 SAVED_PSEUDO_TYPE(saved_procfs, "procfs", .save = procfs_save, .create = procfs_create);

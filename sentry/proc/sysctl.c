@@ -37,10 +37,25 @@ static int show_uuid(UNUSED const struct pseudo_subject *subject, struct text *o
 
 static int show_boot_id(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
-	if (!proc_history.has_boot_id)
+	if (!proc_history.has_boot_id || proc_history.boot_id_forks != this_system.forks)
 		random_bytes(proc_history.boot_id, UUID_BYTES);
 	proc_history.has_boot_id = true;
+	proc_history.boot_id_forks = this_system.forks;
 	add_uuid(out, proc_history.boot_id);
+	return 0;
+}
+
+/* The id is never saved, so no two sandboxes share one, even if they come from one image. */
+int proc_instance(UNUSED const struct pseudo_subject *subject, struct text *out)
+{
+	static uint8_t id[UUID_BYTES];
+	static bool chosen;
+	if (!chosen)
+		random_bytes(id, sizeof(id));
+	chosen = true;
+	text_puts(out, "id: ");
+	add_uuid(out, id);
+	text_printf(out, "restores: %lu\nforks: %lu\n", this_system.restores, this_system.forks);
 	return 0;
 }
 
