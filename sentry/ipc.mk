@@ -5,6 +5,8 @@ libsentry_a_SOURCES += \
 	sentry/ipc/namespace.c \
 	sentry/ipc/object.c \
 	sentry/ipc/proc.c \
+	sentry/ipc/saved.c \
+	sentry/ipc/saved_semaphores.c \
 	sentry/ipc/segments.c \
 	sentry/ipc/semaphores.c \
 	sentry/proc/config.c \

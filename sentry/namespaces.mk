@@ -3,6 +3,7 @@ libsentry_a_SOURCES += \
 	sentry/ns/ns.c \
 	sentry/ns/nsfs.c \
 	sentry/ns/pids.c \
+	sentry/ns/saved.c \
 	sentry/ns/users.c \
 	sentry/proc/namespaces.c \
 	sentry/sys/namespaces.c

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/saved.h"
+#include "platform/base/namespace.h"
 
 struct countdown;
 struct guest_clock;
@@ -15,10 +16,16 @@ extern const struct saved_type saved_process_group; /* "process-group" */
 extern const struct saved_type saved_container; /* "container" */
 extern const struct saved_type saved_mm; /* "address-space" */
 extern const struct saved_type saved_pid_namespace; /* "pid-namespace" */
+extern const struct saved_type saved_ipc_namespace; /* "ipc-namespace" */
+extern const struct saved_type saved_undo_list; /* "semaphore-undos" */
 extern const struct saved_type saved_seccomp_filter; /* "seccomp-filter" */
 
 /* Each of these stands for all of a part's own state, and is its own object. */
-extern const struct saved_type saved_pid_numbers;
+extern const struct saved_type saved_pid_numbers, saved_first_ipc_namespace;
+
+/* A link, named for the kind. The second gives a reference, or NULL for the sandbox's first namespace. */
+void save_namespace(const struct namespace_base *base, enum namespace_kind kind);
+struct namespace_base *load_namespace(const struct record *record, enum namespace_kind kind);
 
 /* The parts that have no record of their own. Each adds fields to its owner's. */
 

@@ -53,6 +53,16 @@ static void set_going(void *argument)
 		tasks_thaw();
 }
 
+static void adopt_command(struct job *job, struct process *process)
+{
+	command_adopt(&job->command, process);
+	/* It ran on pipes, and has a terminal now. */
+	int32_t sid = process->group->session->sid, foreground;
+	uint64_t device;
+	if (job->console && !tty_of_session(sid, &device, &foreground))
+		tty_give_to_session(job->console, sid, process->group->pgid);
+}
+
 int job_restore(struct job *job, int *tree_fds)
 {
 	const struct boot_message *message = &job->boot.message;
@@ -71,6 +81,6 @@ int job_restore(struct job *job, int *tree_fds)
 	if (message->settings.tells_of_changes)
 		job_watch_changes();
 	if (roots.command)
-		command_adopt(&job->command, roots.command);
+		adopt_command(job, roots.command);
 	return worker_start(set_going, job);
 }

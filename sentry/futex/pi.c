@@ -83,7 +83,9 @@ int futex_lock(const struct futex *futex, nanos deadline)
 static void hand_over(struct futex_waiter *heir)
 {
 	waiter_wake(heir);
-	for_each_waiter(&heir->futex, waiter) if (waiter->owner) wait_behind(waiter, heir->futex.task);
+	for_each_waiter(&heir->futex, waiter)
+		if (waiter->owner)
+			wait_behind(waiter, heir->futex.task);
 }
 
 int futex_unlock(const struct futex *futex)
@@ -138,8 +140,7 @@ int futex_requeue_to_lock(const struct futex *from, const struct futex *lock, in
 	if (futex_same(from, lock))
 		return -EINVAL;
 	int count = 0;
-	for_each_waiter(from, waiter)
-	{
+	for_each_waiter(from, waiter) {
 		if (count > move_limit)
 			break;
 		if (!waiter->requeue_to || !futex_same(waiter->requeue_to, lock))

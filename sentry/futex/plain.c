@@ -23,8 +23,7 @@ int futex_wait(const struct futex *futex, uint32_t value, uint32_t bitset, nanos
 int futex_wake(const struct futex *futex, int32_t limit, uint32_t bitset)
 {
 	int count = 0;
-	for_each_waiter(futex, waiter)
-	{
+	for_each_waiter(futex, waiter) {
 		if (!waiter_is_plain(waiter))
 			return -EINVAL;
 		if (!(waiter->bitset & bitset))
@@ -48,8 +47,7 @@ static void follow_requeue(const struct futex_waiter *waiter, const struct futex
 int futex_requeue(const struct futex *from, const struct futex *to, int32_t wake_limit, int32_t move_limit)
 {
 	int count = 0;
-	for_each_waiter(from, waiter)
-	{
+	for_each_waiter(from, waiter) {
 		if (count - wake_limit >= move_limit)
 			break;
 		if (!waiter_is_plain(waiter))

@@ -1,4 +1,5 @@
 /* System V message queues, and their calls. */
+#include <string.h>
 #include <sys/msg.h>
 
 #include "generated/calls/sysvipc.h"
@@ -63,8 +64,7 @@ static int queue_report(struct task *t, bool limits, uint64_t addr)
 {
 	const struct ipc_namespace *ns = ipc_namespace_of(t);
 	uint64_t messages = 0, bytes = 0;
-	ipc_for_each(&ns->queues, object)
-	{
+	ipc_for_each(&ns->queues, object) {
 		messages += queue_of(object)->status.count;
 		bytes += queue_of(object)->status.bytes;
 	}
@@ -91,7 +91,43 @@ static void queue_removed(struct ipc_object *object)
 	waitq_wake(&queue->changes, ANY_EVENT);
 }
 
+static void queue_save(void *object)
+{
+	const struct message_queue *queue = object;
+	save_ipc_object(object);
+	save_bytes("status", &queue->status, sizeof(queue->status));
+	list_for_each(&queue->messages, struct typed_message, message, node) {
+		save_begin("message");
+		save_int("type", message->type);
+		save_bytes("bytes", message->bytes, message->length);
+		save_end();
+	}
+}
+
+static void *queue_load(const struct record *record)
+{
+	struct message_queue *queue = load_ipc_object(record, &ipc_queue_kind, sizeof(*queue));
+	load_exactly(record, "status", &queue->status, sizeof(queue->status));
+	queue->status.bytes = queue->status.count = 0;
+	load_each(record, "message", group) {
+		size_t length;
+		const void *bytes = load_bytes(group, "bytes", INT32_MAX, &length);
+		LOAD_CHECK(bytes);
+		struct typed_message *message = load_allocated(kalloc(sizeof(*message) + length));
+		message->type = load_int(group, "type", 1, INT64_MAX);
+		message->length = length;
+		memcpy(message->bytes, bytes, length);
+		list_append(&queue->messages, &message->node);
+		queue->status.bytes += length;
+		queue->status.count++;
+	}
+	return queue;
+}
+
+SAVED_IPC_TYPE(saved_message_queue, "message-queue", .save = queue_save, .create = queue_load);
+
 const struct ipc_kind ipc_queue_kind = {
+	.saved = &saved_message_queue,
 	.table_offset = offsetof(struct ipc_namespace, queues),
 	.stat_by_index = MSG_STAT,
 	.status_size = sizeof(struct abi_msqid),

@@ -1,11 +1,13 @@
 /* POSIX message queues as objects and as files. */
 #include "sentry/ipc/mqueue.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "fs/ready.h"
 #include "net/netlink/netlink.h"
+#include "sentry/saved.h"
 
 #define MQUEUE_MAGIC 0x19800202
 /* Linux's limits for the privileged, and what it charges to RLIMIT_MSGQUEUE for each message. */
@@ -51,15 +53,13 @@ void mqueue_stop_listening(struct mqueue *queue, const struct process *process)
 static void tell_listener(struct mqueue *queue, const struct task *sender)
 {
 	const struct mqueue_listener *listener = &queue->listener;
-	const struct abi_siginfo info = {
-		.signo = listener->event.signo,
-		.code = SI_MESGQ,
-		.sender = { pid_number_in(listener->process->pids, sender->process->pid),
-			    uid_shown(listener->process->leader->caller.cred, sender->caller.cred->uid),
-			    listener->event.value },
-	};
-	if (listener->event.notify == SIGEV_SIGNAL && info.signo && !listener->process->exiting)
+	if (listener->event.notify == SIGEV_SIGNAL && listener->event.signo && !listener->process->exiting) {
+		struct abi_siginfo info = { .signo = listener->event.signo,
+					    .code = SI_MESGQ,
+					    .sender = signal_sender(sender, listener->process->leader) };
+		info.sender.value = listener->event.value;
 		signal_send_process(listener->process, &info);
+	}
 	dismiss_listener(queue, COOKIE_WOKEN);
 }
 
@@ -116,6 +116,7 @@ static void queue_close(struct file *file)
 }
 
 static const struct file_ops queue_ops = {
+	.saved = &saved_reopened_file,
 	.read = queue_read,
 	.seek = file_seek_by_size,
 	.poll = queue_poll,
@@ -150,6 +151,96 @@ static void queue_free(struct inode *inode)
 	kfree(queue);
 }
 
+static uint64_t last_ino;
+static const struct inode_ops queue_inode_ops;
+
+static struct superblock *queue_superblock(void)
+{
+	static const struct superblock_ops ops = { .type = "mqueue", .magic = MQUEUE_MAGIC };
+	static struct superblock sb;
+	if (!sb.ops)
+		superblock_init(&sb, &ops);
+	return &sb;
+}
+
+static const struct saved_member queue_members[] = {
+	SAVED_BOUNDED("capacity", struct mqueue, attr.capacity, CAPACITY_MAX),
+	SAVED_BOUNDED("message-size", struct mqueue, attr.message_size, MESSAGE_SIZE_MAX),
+	SAVED_BYTES("sigevent", struct mqueue, listener.event),
+	SAVED_BYTES("cookie", struct mqueue, listener.cookie),
+	{ 0 },
+};
+
+static void queue_save(void *inode)
+{
+	const struct mqueue *queue = container_of(inode, struct mqueue, inode);
+	save_inode_common(inode);
+	save_members(queue_members, queue);
+	save_string("name", queue->name);
+	save_link("listener", &saved_process, queue->listener.process);
+	save_file_link("listener-socket", queue->listener.socket);
+	for (const struct tree_node *node = tree_at_least(&queue->messages, 0); node; node = tree_next(node)) {
+		const struct mqueue_message *message = container_of(node, const struct mqueue_message, node);
+		save_begin("message");
+		save_uint("priority", message->priority);
+		save_bytes("bytes", message->bytes, message->length);
+		save_end();
+	}
+}
+
+static void load_message(const struct record *group, struct mqueue *queue)
+{
+	size_t length;
+	const void *bytes = load_bytes(group, "bytes", (size_t)queue->attr.message_size, &length);
+	LOAD_CHECK(bytes && queue->attr.count < queue->attr.capacity);
+	struct mqueue_message *message = load_allocated(kalloc(sizeof(*message) + length));
+	message->priority = (uint32_t)load_uint(group, "priority", MQUEUE_PRIORITIES - 1);
+	message->length = (uint32_t)length;
+	memcpy(message->bytes, bytes, length);
+	tree_insert(&queue->messages, &message->node, MQUEUE_PRIORITIES - message->priority);
+	queue->bytes += length;
+	queue->attr.count++;
+}
+
+static void *queue_load(const struct record *record)
+{
+	const char *name = load_string(record, "name", NAME_MAX + 1);
+	LOAD_CHECK(name && name[0] == '/');
+	struct mqueue *queue = load_allocated(kalloc(sizeof(*queue) + strlen(name) + 1));
+	memcpy(queue->name, name, strlen(name));
+	load_inode_common(record, &queue->inode, queue_superblock(), &queue_inode_ops);
+	LOAD_CHECK(S_ISREG(queue->inode.mode));
+	last_ino = max(last_ino, queue->inode.ino);
+	load_members(record, queue_members, queue);
+	load_each(record, "message", group)
+		load_message(group, queue);
+	return &queue->inode;
+}
+
+static void queue_link(const struct record *record, void *inode)
+{
+	struct mqueue_listener *listener = &container_of(inode, struct mqueue, inode)->listener;
+	listener->process = process_ref(load_optional(record, "listener", "process"));
+	listener->socket = file_ref(load_optional(record, "listener-socket", "file"));
+	const struct socket *socket = listener->socket ? socket_of(listener->socket) : NULL;
+	LOAD_CHECK(!listener->socket || (socket && socket->family == AF_NETLINK));
+	LOAD_CHECK(listener->event.notify != SIGEV_SIGNAL || (uint32_t)listener->event.signo <= SIGNAL_COUNT);
+}
+
+SAVED_INODE_TYPE(saved_mqueue, "mqueue", .save = queue_save, .create = queue_load, .link = queue_link);
+
+static const struct inode_ops queue_inode_ops = {
+	.saved = &saved_mqueue, .open = queue_open, .setattr = queue_setattr, .release = queue_free
+};
+
+void mqueue_restore_name(struct ipc_namespace *ns, struct inode *inode)
+{
+	struct mqueue *queue = container_of(inode_ref(inode), struct mqueue, inode);
+	LOAD_CHECK(!list_linked(&queue->node));
+	list_append(&ns->named_queues, &queue->node);
+	ns->named_queue_count++;
+}
+
 struct mqueue *mqueue_find(const struct ipc_namespace *ns, const char *name)
 {
 	list_for_each(&ns->named_queues, struct mqueue, queue, node)
@@ -180,10 +271,6 @@ static int check_limits(const struct task *t, const struct ipc_namespace *ns, co
 
 int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct abi_mq_attr *attr, struct mqueue **out)
 {
-	static const struct superblock_ops sb_ops = { .type = "mqueue", .magic = MQUEUE_MAGIC };
-	static const struct inode_ops ops = { .open = queue_open, .setattr = queue_setattr, .release = queue_free };
-	static struct superblock sb;
-	static uint64_t last_ino;
 	struct ipc_namespace *ns = ipc_namespace_of(t);
 	const struct abi_mq_attr sizes = { .capacity = attr ? attr->capacity : MQUEUE_CAPACITY,
 					   .message_size = attr ? attr->message_size : MQUEUE_MESSAGE_SIZE };
@@ -194,13 +281,11 @@ int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct 
 	struct mqueue *queue = kalloc(sizeof(*queue) + name_size);
 	if (!queue)
 		return -ENOMEM;
-	if (!sb.ops)
-		superblock_init(&sb, &sb_ops);
 	const struct cred *cred = t->caller.cred;
 	const struct inode_spec spec = { .mode = S_IFREG | (mode & ALLPERMS & ~t->fs->umask),
 					 .uid = cred->fsuid,
 					 .gid = cred->fsgid };
-	inode_init(&queue->inode, &sb, &ops, ++last_ino, &spec);
+	inode_init(&queue->inode, queue_superblock(), &queue_inode_ops, ++last_ino, &spec);
 	queue->inode.size = STATUS_LINE_SIZE;
 	queue->attr = sizes;
 	snprintf(queue->name, name_size, "/%s", name);

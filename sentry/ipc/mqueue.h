@@ -43,6 +43,8 @@ struct mqueue *mqueue_find(const struct ipc_namespace *ns, const char *name);
 /* Lends a new queue. `attr` may be NULL. */
 MUST_USE int mqueue_create(struct task *t, const char *name, uint32_t mode, const struct abi_mq_attr *attr,
 			   struct mqueue **out);
+/* Gives a queue that was loaded its name back. */
+void mqueue_restore_name(struct ipc_namespace *ns, struct inode *inode);
 void mqueue_unlink(struct ipc_namespace *ns, struct mqueue *queue);
 /* NULL for no file or one of another kind. */
 struct mqueue *mqueue_of(const struct file *file);

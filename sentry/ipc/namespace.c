@@ -13,11 +13,11 @@
 		.queue_size = 16384, .set_size = 32000, .set_operations = 500, .segment_size = NO_PRACTICAL_LIMIT, \
 	}
 
-static struct ipc_namespace first_namespace = DEFAULTS;
+struct ipc_namespace first_ipc_namespace = DEFAULTS;
 
 struct ipc_namespace *ipc_namespace_of(const struct task *task)
 {
-	return (struct ipc_namespace *)task->namespaces[NAMESPACE_IPC] ?: &first_namespace;
+	return (struct ipc_namespace *)task->namespaces[NAMESPACE_IPC] ?: &first_ipc_namespace;
 }
 
 static void empty_table(struct ipc_table *table)
@@ -36,14 +36,17 @@ static void release_objects(struct namespace_base *base)
 		mqueue_unlink(ns, queue);
 }
 
-struct ipc_namespace *ipc_namespace_new(struct user_namespace *owner)
+struct ipc_namespace *ipc_namespace_prepare(struct ipc_namespace *ns)
 {
-	struct ipc_namespace *ns = namespace_new(sizeof(*ns), NAMESPACE_IPC, owner);
-	if (!ns)
-		return NULL;
 	struct namespace_base base = ns->base;
 	*ns = (struct ipc_namespace)DEFAULTS;
 	ns->base = base;
 	ns->base.release = release_objects;
 	return ns;
+}
+
+struct ipc_namespace *ipc_namespace_new(struct user_namespace *owner)
+{
+	struct ipc_namespace *ns = namespace_new(sizeof(*ns), NAMESPACE_IPC, owner);
+	return ns ? ipc_namespace_prepare(ns) : NULL;
 }

@@ -79,6 +79,16 @@ static uint32_t choose_index(struct ipc_table *table)
 	}
 }
 
+void ipc_enter(struct ipc_table *table, struct ipc_object *object)
+{
+	object->table = table;
+	tree_insert(&table->by_index, &object->index_node, (uint32_t)object->id % IPC_INDEX_LIMIT);
+	if (object->perm.key != IPC_PRIVATE)
+		tree_insert(&table->by_key, &object->key_node, (uint32_t)object->perm.key);
+	table->count++;
+	table->weight += object->weight;
+}
+
 static int create(struct task *t, const struct ipc_kind *kind, int32_t key, uint64_t size, uint32_t flags)
 {
 	struct ipc_table *table = ipc_table_of(t, kind);
@@ -97,7 +107,6 @@ static int create(struct task *t, const struct ipc_kind *kind, int32_t key, uint
 	uint32_t index = choose_index(table);
 	ref_init(&object->ref);
 	object->kind = kind;
-	object->table = table;
 	object->id = (int32_t)(table->sequence * IPC_INDEX_LIMIT + index);
 	object->size = size;
 	object->change_time = ipc_now();
@@ -108,11 +117,7 @@ static int create(struct task *t, const struct ipc_kind *kind, int32_t key, uint
 					      cred->egid,
 					      flags & ACCESSPERMS,
 					      .sequence = (uint16_t)table->sequence };
-	tree_insert(&table->by_index, &object->index_node, index);
-	if (key != IPC_PRIVATE)
-		tree_insert(&table->by_key, &object->key_node, (uint32_t)key);
-	table->count++;
-	table->weight = weight;
+	ipc_enter(table, object);
 	return object->id;
 }
 

@@ -6,6 +6,7 @@
 
 #include "sentry/abi/ipc.h"
 #include "sentry/ipc/ipc.h"
+#include "sentry/saved.h"
 
 /* An id is a sequence number above an index. */
 #define IPC_INDEX_LIMIT 32768u
@@ -24,6 +25,7 @@ struct ipc_object {
 };
 
 struct ipc_kind {
+	const struct saved_type *saved;
 	size_t table_offset; /* in a namespace */
 	int32_t stat_by_index; /* as SHM_STAT, which SHM_INFO and SHM_STAT_ANY follow */
 	size_t status_size;
@@ -64,6 +66,8 @@ bool ipc_is_owned(const struct task *t, const struct ipc_object *object);
 /* As shmctl() and its kin, for the commands that they share. */
 MUST_USE int ipc_control(struct task *t, const struct ipc_kind *kind, int32_t id, int32_t command, uint64_t addr);
 void ipc_stat(const struct ipc_object *object, union abi_ipc_status *out);
+/* The table takes the reference. The object's index must be free. */
+void ipc_enter(struct ipc_table *table, struct ipc_object *object);
 /* Drops the table's reference. */
 void ipc_remove(struct ipc_object *object);
 
@@ -74,3 +78,11 @@ static inline int64_t ipc_now(void)
 
 /* For /proc/sysvipc. */
 uint64_t segment_resident_pages(const struct ipc_object *object);
+
+/* A kind's saved type. Its `save` calls the first, and its `create` the second, with the size of its structure. */
+#define SAVED_IPC_TYPE(variable, type_name, ...)                                                             \
+	SAVED_TYPE(variable, .name = type_name, .family = "ipc-object", .release = saved_ipc_object_release, \
+		   __VA_ARGS__)
+void save_ipc_object(const struct ipc_object *object);
+void *load_ipc_object(const struct record *record, const struct ipc_kind *kind, size_t size);
+void saved_ipc_object_release(void *any);

@@ -27,8 +27,7 @@ static int show_queues(UNUSED const struct pseudo_subject *subject, struct text 
 {
 	text_puts(out, "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid      "
 		       "stime      rtime      ctime\n");
-	ipc_for_each(&own_namespace()->queues, object)
-	{
+	ipc_for_each(&own_namespace()->queues, object) {
 		union abi_ipc_status status;
 		const struct abi_msqid *queue = &status.queue;
 		ipc_stat(object, &status);
@@ -43,8 +42,7 @@ static int show_queues(UNUSED const struct pseudo_subject *subject, struct text 
 static int show_sets(UNUSED const struct pseudo_subject *subject, struct text *out)
 {
 	text_puts(out, "       key      semid perms      nsems   uid   gid  cuid  cgid      otime      ctime\n");
-	ipc_for_each(&own_namespace()->sets, object)
-	{
+	ipc_for_each(&own_namespace()->sets, object) {
 		union abi_ipc_status status;
 		ipc_stat(object, &status);
 		add_name(out, object);
@@ -59,8 +57,7 @@ static int show_segments(UNUSED const struct pseudo_subject *subject, struct tex
 {
 	text_puts(out, "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid   "
 		       "   atime      dtime      ctime                   rss                  swap\n");
-	ipc_for_each(&own_namespace()->segments, object)
-	{
+	ipc_for_each(&own_namespace()->segments, object) {
 		union abi_ipc_status status;
 		const struct abi_shmid *segment = &status.segment;
 		ipc_stat(object, &status);

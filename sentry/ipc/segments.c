@@ -69,7 +69,8 @@ static int segment_report(struct task *t, bool limits, uint64_t addr)
 		return guest_write(t, addr, &most, sizeof(most));
 	}
 	struct abi_shm_usage usage = { .segments = (int32_t)table->count, .pages = table->weight };
-	ipc_for_each(table, object) usage.resident += segment_resident_pages(object);
+	ipc_for_each(table, object)
+		usage.resident += segment_resident_pages(object);
 	return guest_write(t, addr, &usage, sizeof(usage));
 }
 
@@ -84,7 +85,34 @@ static void segment_removed(struct ipc_object *object)
 	pageset_unref(TAKE(segment_of(object)->pages));
 }
 
+static void segment_save(void *object)
+{
+	const struct segment *segment = object;
+	save_ipc_object(object);
+	save_bytes("status", &segment->status, sizeof(segment->status));
+	save_needed("contents", &saved_pageset, segment->pages);
+}
+
+static void *segment_load(const struct record *record)
+{
+	struct segment *segment = load_ipc_object(record, &ipc_segment_kind, sizeof(*segment));
+	load_exactly(record, "status", &segment->status, sizeof(segment->status));
+	segment->object.weight = page_up(segment->object.size) / PAGE_BYTES;
+	segment->pages = pageset_ref(load_optional(record, "contents", "pageset"));
+	return segment;
+}
+
+/* Only one that was removed has no pages. */
+static void segment_check(UNUSED const struct record *record, void *object)
+{
+	const struct segment *segment = object;
+	LOAD_CHECK(segment->pages || !segment->object.table);
+}
+
+SAVED_IPC_TYPE(saved_segment, "shared-segment", .save = segment_save, .create = segment_load, .link = segment_check);
+
 const struct ipc_kind ipc_segment_kind = {
+	.saved = &saved_segment,
 	.table_offset = offsetof(struct ipc_namespace, segments),
 	.stat_by_index = SHM_STAT,
 	.status_size = sizeof(struct abi_shmid),
@@ -151,7 +179,9 @@ static void attachment_close(struct file *file)
 		ipc_remove(object);
 }
 
-static const struct file_ops attachment_ops = { .map = attachment_map, .release = attachment_close };
+static const struct file_ops attachment_ops = { .saved = &saved_reopened_file,
+						.map = attachment_map,
+						.release = attachment_close };
 
 static int attachment_open(struct inode *inode, struct file *file)
 {
@@ -172,18 +202,47 @@ static void attachment_free(struct inode *inode)
 	kfree(attachment);
 }
 
-static int attachment_new(struct ipc_object *object, uint32_t flags, struct file **out)
+static struct superblock *attachment_superblock(void)
 {
-	static const struct superblock_ops sb_ops = { .type = "tmpfs", .magic = TMPFS_MAGIC };
-	static const struct inode_ops ops = { .open = attachment_open, .release = attachment_free };
+	static const struct superblock_ops ops = { .type = "tmpfs", .magic = TMPFS_MAGIC };
 	static struct superblock sb;
 	if (!sb.ops)
-		superblock_init(&sb, &sb_ops);
+		superblock_init(&sb, &ops);
+	return &sb;
+}
+
+static const struct inode_ops attachment_inode_ops;
+
+static void attachment_save(void *inode)
+{
+	save_inode_common(inode);
+	save_needed("segment", &saved_segment, container_of(inode, struct attachment, inode)->segment);
+}
+
+static void *attachment_load(const struct record *record)
+{
+	struct attachment *attachment = load_allocated(kalloc(sizeof(*attachment)));
+	attachment->segment = segment_of(ipc_object_ref(load_object(record, "segment", "shared-segment")));
+	attachment->mapped = true;
+	load_inode_common(record, &attachment->inode, attachment_superblock(), &attachment_inode_ops);
+	LOAD_CHECK(S_ISREG(attachment->inode.mode));
+	return &attachment->inode;
+}
+
+SAVED_INODE_TYPE(saved_attachment, "segment-attachment", .save = attachment_save, .create = attachment_load);
+
+static const struct inode_ops attachment_inode_ops = { .saved = &saved_attachment,
+						       .open = attachment_open,
+						       .release = attachment_free };
+
+static int attachment_new(struct ipc_object *object, uint32_t flags, struct file **out)
+{
 	struct attachment *attachment = kalloc(sizeof(*attachment));
 	if (!attachment)
 		return -ENOMEM;
 	attachment->segment = segment_of(ipc_object_ref(object));
-	inode_init(&attachment->inode, &sb, &ops, (uint64_t)object->id, &(struct inode_spec){ .mode = S_IFREG });
+	inode_init(&attachment->inode, attachment_superblock(), &attachment_inode_ops, (uint64_t)object->id,
+		   &(struct inode_spec){ .mode = S_IFREG });
 	AUTO(inode) *inode = &attachment->inode;
 	char name[sizeof("/SYSV01234567 (deleted)")];
 	snprintf(name, sizeof(name), "/SYSV%08x (deleted)", (uint32_t)object->perm.key);

@@ -3,35 +3,11 @@
 #include <sys/sem.h>
 
 #include "generated/calls/sysvipc.h"
-#include "sentry/ipc/object.h"
+#include "sentry/ipc/semaphores.h"
 
-#define VALUE_MAX INT16_MAX
 #define REPORTED_UNDO_SIZE 20
 /* The result of a request that cannot be met yet. */
 #define MUST_WAIT 1
-
-struct semaphore {
-	int32_t value, last_user;
-};
-
-struct semaphore_set {
-	struct ipc_object object;
-	int64_t operation_time;
-	struct list requests, undos;
-	struct semaphore semaphores[];
-};
-
-struct undo_list {
-	struct ref ref;
-	struct list undos;
-};
-
-/* What to add to each semaphore of one set when one list is left. */
-struct undo {
-	struct list set_node, list_node;
-	struct semaphore_set *set;
-	int16_t adjustments[];
-};
 
 struct request {
 	struct list node;
@@ -63,7 +39,7 @@ static int check(const struct semaphore_set *set, const struct undo *undo, const
 	if (operation->change ? value < 0 : value != 0)
 		return operation->flags & IPC_NOWAIT ? -EAGAIN : MUST_WAIT;
 	int32_t adjustment = operation->flags & SEM_UNDO ? undo->adjustments[operation->index] - operation->change : 0;
-	return value > VALUE_MAX || adjustment < INT16_MIN || adjustment > INT16_MAX ? -ERANGE : 0;
+	return value > SEMAPHORE_MAX || adjustment < INT16_MIN || adjustment > INT16_MAX ? -ERANGE : 0;
 }
 
 /* All of the request or none. */
@@ -137,6 +113,17 @@ int semaphores_share_undos(struct task *child, struct task *parent)
 	return 0;
 }
 
+struct undo *undo_new(struct undo_list *list, struct semaphore_set *set)
+{
+	struct undo *undo = kalloc(sizeof(*undo) + set->object.size * sizeof(undo->adjustments[0]));
+	if (!undo)
+		return NULL;
+	undo->set = set;
+	list_append(&set->undos, &undo->set_node);
+	list_prepend(&list->undos, &undo->list_node);
+	return undo;
+}
+
 static struct undo *undo_of(struct task *task, struct semaphore_set *set)
 {
 	struct undo_list *list = undo_list_of(task);
@@ -145,13 +132,7 @@ static struct undo *undo_of(struct task *task, struct semaphore_set *set)
 	list_for_each(&list->undos, struct undo, known, list_node)
 		if (known->set == set)
 			return known;
-	struct undo *undo = kalloc(sizeof(*undo) + set->object.size * sizeof(undo->adjustments[0]));
-	if (!undo)
-		return NULL;
-	undo->set = set;
-	list_append(&set->undos, &undo->set_node);
-	list_prepend(&list->undos, &undo->list_node);
-	return undo;
+	return undo_new(list, set);
 }
 
 void semaphores_leave_undos(struct task *task)
@@ -165,7 +146,7 @@ void semaphores_leave_undos(struct task *task)
 			int32_t value = set->semaphores[i].value + undo->adjustments[i];
 			if (undo->adjustments[i])
 				set->semaphores[i] =
-					(struct semaphore){ min(max(value, 0), VALUE_MAX), task->process->pid };
+					(struct semaphore){ min(max(value, 0), SEMAPHORE_MAX), task->process->pid };
 		}
 		undo_free(undo);
 		serve_requests(set);
@@ -204,7 +185,7 @@ static int set_report(struct task *t, bool limits, uint64_t addr)
 		.operations = (int32_t)ns->set_operations,
 		.undo_entries = (int32_t)ns->set_operations,
 		.undo_size = limits ? REPORTED_UNDO_SIZE : (int32_t)ns->sets.count,
-		.value = VALUE_MAX,
+		.value = SEMAPHORE_MAX,
 		.adjustment = limits ? INT16_MAX : (int32_t)ns->sets.weight,
 	};
 	return guest_write(t, addr, &info, sizeof(info));
@@ -219,6 +200,7 @@ static void set_removed(struct ipc_object *object)
 }
 
 const struct ipc_kind ipc_set_kind = {
+	.saved = &saved_semaphore_set,
 	.table_offset = offsetof(struct ipc_namespace, sets),
 	.stat_by_index = SEM_STAT,
 	.status_size = sizeof(struct abi_semid),
@@ -295,7 +277,7 @@ int64_t sys_semop(struct task *t, int32_t id, uint64_t operations, uint32_t coun
 static int assign(struct task *t, struct semaphore_set *set, uint64_t first, const uint16_t *values, uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
-		if (values[i] > VALUE_MAX)
+		if (values[i] > SEMAPHORE_MAX)
 			return -ERANGE;
 	for (uint64_t i = 0; i < count; i++)
 		set->semaphores[first + i] = (struct semaphore){ values[i], t->process->pid };
@@ -332,7 +314,7 @@ int64_t sys_semctl(struct task *t, int32_t id, uint32_t index, int32_t command, 
 {
 	if (command < GETPID || command > SETALL)
 		return ipc_control(t, &ipc_set_kind, id, command, argument);
-	if (command == SETVAL && (uint32_t)argument > VALUE_MAX)
+	if (command == SETVAL && (uint32_t)argument > SEMAPHORE_MAX)
 		return -ERANGE;
 	struct ipc_object *object;
 	int err =

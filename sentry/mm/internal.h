@@ -65,6 +65,7 @@ struct retired {
 struct mm {
 	struct ref ref;
 	struct list node; /* on the list of those that want a commit, of the dead, or of husks */
+	uint64_t id;
 	struct space *space;
 	uint32_t users;
 	/* Until a context enters, the platform hears nothing: it may still have a husk's mappings. */
@@ -265,6 +266,7 @@ void husk_adopt(struct mm *mm, struct mm *husk);
 
 /* mm.c */
 
+extern uint64_t last_mm_id;
 void mm_set_layout(const struct mm_layout *restored);
 /* An empty space with the same program as `image`. Blocks. */
 MUST_USE int mm_create(const struct mm_image *image, bool forked, struct mm **out);

@@ -22,6 +22,7 @@ static unsigned being_freed;
 static struct waitq freed;
 
 static struct mm_layout layout;
+uint64_t last_mm_id;
 
 static uint64_t random_below(uint64_t bound)
 {
@@ -55,6 +56,7 @@ int mm_create(const struct mm_image *image, bool forked, struct mm **out)
 		return err;
 	}
 	ref_init(&mm->ref);
+	mm->id = ++last_mm_id;
 	mm->image = *image;
 	file_ref(mm->image.exe);
 	mm->search_from = mm_layout()->mmap_top;
@@ -165,6 +167,11 @@ void mm_unref(struct mm *mm)
 	list_append(&dead, &mm->node);
 	/* Without a worker it stays on the list, for the next one or for a fault that needs memory. */
 	UNUSED int err = worker_start(free_dead, NULL);
+}
+
+uint64_t mm_id(const struct mm *mm)
+{
+	return mm->id;
 }
 
 struct mm_image *mm_image(struct mm *mm)

@@ -37,6 +37,8 @@ struct mm *mm_ref(struct mm *mm);
 void mm_unref(struct mm *mm);
 DEFINE_AUTO(mm, mm_unref)
 
+/* Not 0, and never used again. */
+uint64_t mm_id(const struct mm *mm);
 struct mm_image *mm_image(struct mm *mm);
 
 /* Moves a task's context in or out. Leave before dropping the reference. */

@@ -25,6 +25,7 @@ static const struct {
 };
 
 static const struct saved_member mm_members[] = {
+	SAVED_NUMBER("id", struct mm, id),
 	SAVED_NUMBER("code-start", struct mm, image.code_start),
 	SAVED_NUMBER("code-end", struct mm, image.code_end),
 	SAVED_NUMBER("data-start", struct mm, image.data_start),
@@ -202,6 +203,7 @@ static const struct saved_member layout_members[] = {
 void save_layout(void)
 {
 	save_members(layout_members, mm_layout());
+	save_uint("last-space", last_mm_id);
 }
 
 void load_layout(const struct record *record)
@@ -211,4 +213,5 @@ void load_layout(const struct record *record)
 	LOAD_CHECK((layout.stack_top | layout.mmap_top | layout.pie_base | layout.brk_gap) % PAGE_BYTES == 0);
 	LOAD_CHECK(layout.pie_base > GIB && layout.mmap_top > layout.pie_base && layout.stack_top > layout.mmap_top);
 	mm_set_layout(&layout);
+	last_mm_id = load_uint(record, "last-space", INT64_MAX);
 }

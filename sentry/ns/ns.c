@@ -14,11 +14,6 @@ const struct namespace_type namespace_types[NAMESPACE_KINDS] = {
 	[NAMESPACE_IPC] = { "ipc", CLONE_NEWIPC },    [NAMESPACE_CGROUP] = { "cgroup", CLONE_NEWCGROUP },
 };
 
-struct uts_namespace {
-	struct namespace_base base;
-	char hostname[SYSTEM_NAME_SIZE], domainname[SYSTEM_NAME_SIZE];
-};
-
 struct change {
 	struct cred *cred;
 	struct fs_context *fs;

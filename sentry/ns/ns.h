@@ -15,6 +15,11 @@ struct namespace_type {
 };
 extern const struct namespace_type namespace_types[NAMESPACE_KINDS];
 
+struct uts_namespace {
+	struct namespace_base base;
+	char hostname[SYSTEM_NAME_SIZE], domainname[SYSTEM_NAME_SIZE];
+};
+
 /* Borrowed; NULL for the first of its kind. The task must not have exited. */
 struct namespace_base *namespace_of(const struct task *task, enum namespace_kind kind);
 

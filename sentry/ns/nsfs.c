@@ -4,6 +4,7 @@
 
 #include "platform/base/alloc.h"
 #include "sentry/ns/ns.h"
+#include "sentry/saved.h"
 
 struct handle {
 	struct inode inode;
@@ -79,7 +80,7 @@ static int64_t handle_ioctl(struct file *file, uint32_t command, const struct io
 	}
 }
 
-static const struct file_ops handle_file_ops = { .ioctl = handle_ioctl };
+static const struct file_ops handle_file_ops = { .saved = &saved_reopened_file, .ioctl = handle_ioctl };
 
 static int handle_open(UNUSED struct inode *inode, struct file *file)
 {
@@ -95,20 +96,59 @@ static void handle_release(struct inode *inode)
 	kfree(handle_of(inode));
 }
 
-int namespace_open(struct namespace_base *base, enum namespace_kind kind, struct file **out)
+static struct superblock *handle_superblock(void)
 {
-	static const struct superblock_ops superblock_ops = { .type = "nsfs", .magic = NSFS_MAGIC };
-	static const struct inode_ops ops = { .open = handle_open, .release = handle_release };
+	static const struct superblock_ops ops = { .type = "nsfs", .magic = NSFS_MAGIC };
 	static struct superblock sb;
 	if (!sb.ops)
-		superblock_init(&sb, &superblock_ops);
+		superblock_init(&sb, &ops);
+	return &sb;
+}
+
+static const struct inode_ops handle_inode_ops;
+
+static void handle_save(void *inode)
+{
+	const struct handle *handle = handle_of(inode);
+	save_inode_common(inode);
+	save_int("clone-flag", namespace_types[handle->kind].flag);
+	save_namespace(handle->base, handle->kind);
+}
+
+static void *handle_load(const struct record *record)
+{
+	struct handle *handle = load_allocated(kalloc(sizeof(*handle)));
+	uint64_t flag = load_uint(record, "clone-flag", UINT32_MAX);
+	while (namespace_types[handle->kind].flag != flag)
+		LOAD_CHECK(++handle->kind < NAMESPACE_KINDS);
+	load_inode_common(record, &handle->inode, handle_superblock(), &handle_inode_ops);
+	LOAD_CHECK(S_ISREG(handle->inode.mode));
+	return &handle->inode;
+}
+
+static void handle_link(const struct record *record, void *inode)
+{
+	struct handle *handle = handle_of(inode);
+	handle->base = load_namespace(record, handle->kind);
+	LOAD_CHECK(handle->base || handle->kind != NAMESPACE_MOUNT);
+}
+
+SAVED_INODE_TYPE(saved_handle, "namespace-handle", .save = handle_save, .create = handle_load, .link = handle_link);
+
+static const struct inode_ops handle_inode_ops = { .saved = &saved_handle,
+						   .open = handle_open,
+						   .release = handle_release };
+
+int namespace_open(struct namespace_base *base, enum namespace_kind kind, struct file **out)
+{
 	AUTO_TEXT name = { 0 };
 	namespace_describe(base, kind, &name);
 	struct handle *handle = name.failed ? NULL : kalloc(sizeof(*handle));
 	if (!handle)
 		return -ENOMEM;
 	AUTO(inode) *inode = &handle->inode;
-	inode_init(inode, &sb, &ops, number_of(base, kind), &(struct inode_spec){ .mode = S_IFREG | 0444 });
+	inode_init(inode, handle_superblock(), &handle_inode_ops, number_of(base, kind),
+		   &(struct inode_spec){ .mode = S_IFREG | 0444 });
 	handle->base = namespace_ref(base);
 	handle->kind = kind;
 	return file_open_detached(inode, name.bytes, O_RDONLY, out);

@@ -158,7 +158,7 @@ void pid_namespace_close(struct pid_namespace *pids)
 	waitq_remove(&waiter);
 }
 
-static void save_namespace(void *object)
+static void save_pids(void *object)
 {
 	const struct pid_namespace *pids = object;
 	save_namespace_base(&pids->base);
@@ -167,7 +167,7 @@ static void save_namespace(void *object)
 	save_uint("closed", pids->closed);
 }
 
-static void *create_namespace(const struct record *record)
+static void *create_pids(const struct record *record)
 {
 	struct pid_namespace *pids = load_namespace_base(record, sizeof(*pids), NAMESPACE_PID);
 	place_in(pids, load_optional(record, "parent", "pid-namespace"));
@@ -177,7 +177,7 @@ static void *create_namespace(const struct record *record)
 	return pids;
 }
 
-SAVED_TYPE(saved_pid_namespace, .name = "pid-namespace", .save = save_namespace, .create = create_namespace,
+SAVED_TYPE(saved_pid_namespace, .name = "pid-namespace", .save = save_pids, .create = create_pids,
 	   .release = namespace_unref);
 
 static void save_numbers(void *unused UNUSED)

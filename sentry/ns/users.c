@@ -5,6 +5,7 @@
 
 #include "platform/base/alloc.h"
 #include "sentry/ns/ns.h"
+#include "sentry/saved.h"
 #include "sentry/task/life.h"
 
 #define BLANKS " \t\r"
@@ -198,14 +199,38 @@ static void setting_release(struct file *file)
 	kfree(self);
 }
 
+static const struct file_ops setting_ops;
+
+static void setting_save(void *file)
+{
+	const struct setting_file *self = ((const struct file *)file)->data;
+	save_file_common(file);
+	save_needed("users", &saved_user_namespace, self->users);
+	save_needed("opener", &saved_cred, self->opener);
+	save_uint("setting", self->setting);
+}
+
+static void *setting_load(const struct record *record)
+{
+	struct setting_file *self = load_allocated(kalloc(sizeof(*self)));
+	*self = (struct setting_file){ namespace_ref(load_optional(record, "users", "user-namespace")),
+				       cred_ref(load_object(record, "opener", "cred")),
+				       load_uint(record, "setting", SETTING_SETGROUPS) };
+	return load_file_common(record, &setting_ops, self);
+}
+
+SAVED_FILE_TYPE(saved_setting, "user-setting", .save = setting_save, .create = setting_load);
+
+static const struct file_ops setting_ops = {
+	.saved = &saved_setting,
+	.read = setting_read,
+	.write = setting_write,
+	.seek = file_seek_by_size,
+	.release = setting_release,
+};
+
 int user_setting_open(struct file *file, struct user_namespace *users, enum user_setting setting)
 {
-	static const struct file_ops ops = {
-		.read = setting_read,
-		.write = setting_write,
-		.seek = file_seek_by_size,
-		.release = setting_release,
-	};
 	if (setting == SETTING_SETGROUPS && (file->mode & FILE_WRITABLE) &&
 	    !cred_capable_in(current->cred, users, CAP_SYS_ADMIN))
 		return -EACCES;
@@ -213,7 +238,7 @@ int user_setting_open(struct file *file, struct user_namespace *users, enum user
 	if (!self)
 		return -ENOMEM;
 	*self = (struct setting_file){ namespace_ref(users), cred_ref(current->cred), setting };
-	file->ops = &ops;
+	file->ops = &setting_ops;
 	file->data = self;
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include "sentry/task/freeze.h"
 
 /* The parts that have state beyond what tasks lead to. */
-static const struct saved_type *const parts[] = { &saved_fs_globals, &saved_pid_numbers };
+static const struct saved_type *const parts[] = { &saved_fs_globals, &saved_pid_numbers, &saved_first_ipc_namespace };
 
 static const struct saved_member system_members[] = {
 	SAVED_TEXT("hostname", struct system, hostname),

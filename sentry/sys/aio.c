@@ -8,6 +8,7 @@
 #include "fs/eventfd.h"
 #include "fs/transfer.h"
 #include "sentry/aio.h"
+#include "sentry/saved.h"
 
 /* Programs count on getting more room than they ask for. */
 #define FEWEST_EVENTS 127u
@@ -32,7 +33,7 @@ struct abi_io_event {
 _Static_assert(sizeof(struct abi_io_event) == 32, "io_event");
 
 struct aio_context {
-	const struct mm *mm; /* only compared; NULL once it is destroyed */
+	uint64_t owner; /* the id of its address space; 0 once it is destroyed */
 	uint32_t reserved, capacity;
 	uint32_t first, count, running;
 	struct waitq completions;
@@ -55,7 +56,7 @@ static void context_end(struct aio_context *context)
 {
 	events_reserved -= context->reserved;
 	context->reserved = 0;
-	context->mm = NULL;
+	context->owner = 0;
 	waitq_wake(&context->completions, ANY_EVENT);
 }
 
@@ -65,7 +66,54 @@ static void context_release(struct file *file)
 	kfree(file->data);
 }
 
-static const struct file_ops context_ops = { .map = context_map, .release = context_release };
+static uint32_t capacity_for(uint32_t events)
+{
+	return max(2 * events, FEWEST_EVENTS);
+}
+
+static struct aio_context *context_new_for(uint32_t events)
+{
+	struct aio_context *context = kalloc(sizeof(*context) + capacity_for(events) * sizeof(context->events[0]));
+	if (context)
+		context->capacity = capacity_for(events);
+	return context;
+}
+
+static void context_begin(struct aio_context *context, uint64_t owner, uint32_t events)
+{
+	context->owner = owner;
+	context->reserved = events;
+	events_reserved += events;
+}
+
+static const struct file_ops context_ops;
+
+static void context_save(void *file)
+{
+	const struct aio_context *context = ((const struct file *)file)->data;
+	save_file_common(file);
+	save_uint("owner", context->owner);
+	save_uint("reserved", context->reserved);
+	for (uint32_t i = 0; context->reserved && i < context->count; i++)
+		save_bytes("event", &context->events[(context->first + i) % context->capacity],
+			   sizeof(struct abi_io_event));
+}
+
+static void *context_load(const struct record *record)
+{
+	uint32_t events = (uint32_t)load_uint(record, "reserved", AIO_EVENTS_MAX - events_reserved);
+	struct aio_context *context = load_allocated(context_new_for(events));
+	context_begin(context, load_uint(record, "owner", UINT64_MAX), events);
+	load_each(record, "event", field) {
+		LOAD_CHECK(context->count < context->capacity);
+		load_exactly(field, NULL, &context->events[context->count++], sizeof(struct abi_io_event));
+	}
+	return load_anonymous_file(record, 0, &context_ops, context);
+}
+
+SAVED_FILE_TYPE(saved_context, "aio-context", .save = context_save, .create = context_load);
+
+static const struct file_ops context_ops = { .saved = &saved_context, .map = context_map, .release = context_release };
 
 static struct file *context_get(struct task *t, uint64_t id)
 {
@@ -74,7 +122,7 @@ static struct file *context_get(struct task *t, uint64_t id)
 	    mapping.file->ops != &context_ops)
 		return NULL;
 	const struct aio_context *context = mapping.file->data;
-	return context->mm == t->mm ? file_ref(mapping.file) : NULL;
+	return context->owner == mm_id(t->mm) ? file_ref(mapping.file) : NULL;
 }
 
 int64_t sys_io_destroy(struct task *t, uint64_t id)
@@ -95,13 +143,11 @@ int64_t sys_io_setup(struct task *t, int32_t events, gptr_u64 out)
 		return -EINVAL;
 	if ((uint32_t)events > AIO_EVENTS_MAX - events_reserved)
 		return -EAGAIN;
-	uint32_t capacity = max(2 * (uint32_t)events, FEWEST_EVENTS);
-	AUTO_FREE struct aio_context *context = kalloc(sizeof(*context) + capacity * sizeof(context->events[0]));
+	AUTO_FREE struct aio_context *context = context_new_for((uint32_t)events);
 	AUTO(file) *file = context ? file_new_anonymous(0, "[aio]", &context_ops, context, O_RDWR) : NULL;
 	if (!file)
 		return -ENOMEM;
-	*TAKE(context) = (struct aio_context){ .mm = t->mm, .reserved = (uint32_t)events, .capacity = capacity };
-	events_reserved += (uint32_t)events;
+	context_begin(TAKE(context), mm_id(t->mm), (uint32_t)events);
 	const struct map_request request = {
 		.length = PAGE_BYTES, .prot = PROT_READ | PROT_WRITE, .flags = MAP_PRIVATE, .file = file
 	};
@@ -186,6 +232,14 @@ static int submit(struct task *t, struct aio_context *context, uint64_t addr)
 	return 0;
 }
 
+/* How far the call had come when its task was saved. */
+static int64_t items_done(int64_t most)
+{
+	int64_t done = (int64_t)min(current->progress.items, (uint64_t)most);
+	current->progress.items = 0;
+	return done;
+}
+
 int64_t sys_io_submit(struct task *t, uint64_t id, int64_t count, gptr_u64 requests)
 {
 	AUTO(file) *file = context_get(t, id);
@@ -193,9 +247,12 @@ int64_t sys_io_submit(struct task *t, uint64_t id, int64_t count, gptr_u64 reque
 		return -EINVAL;
 	struct aio_context *context = file->data;
 	count = min(count, (int64_t)context->capacity);
-	for (int64_t done = 0; done < count; done++, requests.addr += sizeof(uint64_t)) {
+	for (int64_t done = items_done(count); done < count; done++) {
 		uint64_t addr;
-		int err = get_u64(t, requests, &addr) ?: submit(t, context, addr);
+		current->progress.items = (uint64_t)done;
+		int err = get_u64(t, (gptr_u64){ requests.addr + (uint64_t)done * sizeof(addr) }, &addr)
+				  ?: submit(t, context, addr);
+		current->progress.items = 0;
 		if (err < 0)
 			return done ?: err;
 	}
@@ -220,17 +277,20 @@ int64_t sys_io_getevents(struct task *t, uint64_t id, int64_t fewest, int64_t mo
 		return -EINVAL;
 	struct aio_context *context = file->data;
 	nanos deadline = task_deadline(t, patience);
-	for (int64_t done = 0;;) {
-		for (; done < most && context->count; done++, out += sizeof(struct abi_io_event)) {
-			if (guest_write(t, out, &context->events[context->first], sizeof(struct abi_io_event)) < 0)
+	for (int64_t done = items_done(most);;) {
+		for (; done < most && context->count; done++) {
+			uint64_t place = out + (uint64_t)done * sizeof(struct abi_io_event);
+			if (guest_write(t, place, &context->events[context->first], sizeof(struct abi_io_event)) < 0)
 				return done ?: -EFAULT;
 			context->first = (context->first + 1) % context->capacity;
 			context->count--;
 		}
 		if (done >= fewest || err == -ETIMEDOUT)
 			return done;
-		if (err < 0 || !context->mm)
-			return done ?: context->mm ? -ERESTART_RESTARTBLOCK : -EINVAL;
+		if (err < 0 || !context->owner)
+			return done ?: context->owner ? -ERESTART_RESTARTBLOCK : -EINVAL;
+		current->progress.items = (uint64_t)done;
 		err = waitq_wait(&context->completions, ANY_EVENT, deadline);
+		current->progress.items = 0;
 	}
 }

@@ -4,6 +4,7 @@
 
 #include "platform/base/alloc.h"
 #include "sentry/container.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/saved.h"
 #include "sentry/task/freeze.h"
@@ -46,6 +47,9 @@ static const struct saved_member call_members[] = {
 	{ 0 },
 };
 
+/* The others go with its credentials and its file system context. */
+static const enum namespace_kind own_namespaces[] = { NAMESPACE_PID, NAMESPACE_UTS, NAMESPACE_IPC, NAMESPACE_CGROUP };
+
 static void save_life(const struct task *task)
 {
 	enum frozen_place place = task_frozen_place(task);
@@ -58,10 +62,9 @@ static void save_life(const struct task *task)
 	save_link("memory", &saved_mm, task->mm);
 	save_link("descriptors", &saved_fdtable, task->fds);
 	save_link("files", &saved_fs_context, task->fs);
-	save_link("child-pids", &saved_pid_namespace, task->namespaces[NAMESPACE_PID]);
-	if (task->namespaces[NAMESPACE_UTS] || task->namespaces[NAMESPACE_IPC] || task->namespaces[NAMESPACE_CGROUP] ||
-	    task->semaphore_undos)
-		save_refuse("process %d has a namespace or semaphores of its own", task->process->pid);
+	for (size_t i = 0; i < ARRAY_SIZE(own_namespaces); i++)
+		save_namespace(task->namespaces[own_namespaces[i]], own_namespaces[i]);
+	save_link("semaphore-undos", &saved_undo_list, task->semaphore_undos);
 	save_processor(task);
 	save_task_signals(task);
 }
@@ -128,7 +131,9 @@ static void link_task(const struct record *record, void *object)
 	task->mm = mm_ref(load_object(record, "memory", "address-space"));
 	task->fds = fdtable_ref(load_object(record, "descriptors", "fdtable"));
 	task->fs = fs_context_ref(load_object(record, "files", "fs-context"));
-	task->namespaces[NAMESPACE_PID] = namespace_ref(load_optional(record, "child-pids", "pid-namespace"));
+	for (size_t i = 0; i < ARRAY_SIZE(own_namespaces); i++)
+		task->namespaces[own_namespaces[i]] = load_namespace(record, own_namespaces[i]);
+	semaphores_restore_undos(task, load_optional(record, "semaphore-undos", "semaphore-undos"));
 	if (task->frozen.place != FROZEN_IN_VFORK)
 		return;
 	struct task *child = load_object(record, "vfork-child", "task");
