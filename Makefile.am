@@ -64,6 +64,7 @@ include cli/image/image.mk
 include cli/keeper/keeper.mk
 include cli/oci/oci.mk
 include cli/policy/policy.mk
+include cli/snapshot/snapshot.mk
 include cli/warden/warden.mk
 include cli/warden/secrets.mk
 include cli/review/review.mk

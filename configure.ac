@@ -50,6 +50,7 @@ PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([CARES], [libcares >= 1.17])
 PKG_CHECK_MODULES([IMAGE], [libcurl >= 7.62 libarchive >= 3.4 libcrypto])
 PKG_CHECK_MODULES([PATCH], [libmd zlib])
+PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
 PKG_CHECK_MODULES([TLS], [libssl >= 3.0 libcrypto zlib])
 PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [], [

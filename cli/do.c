@@ -23,9 +23,7 @@ static const char usage[] = "Usage: kordon do [flags] [--] CMD [ARG...]\n\n"
 static const struct flag flags[] = {
 	{ "name", 0, FLAG_VALUE, "NAME", "keep it and its changes under this name", .value = &options.name },
 	{ "detach", 'd', FLAG_SWITCH, NULL, "leave it running; CMD is then optional", .on = &options.detach },
-	{ "label", 'l', FLAG_VALUE, "KEY=VALUE", "a note for kordon list and state", .values = &options.naming.labels },
-	{ "rm", 0, FLAG_SWITCH, NULL, "keep no changes, and drop the name when it ends",
-	  .on = &options.naming.removes_itself },
+	NAMING_FLAGS(options.naming),
 	{ 0 },
 };
 

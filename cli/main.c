@@ -7,6 +7,7 @@
 #include "cli/image/commands.h"
 #include "cli/named/named.h"
 #include "cli/oci/commands.h"
+#include "cli/snapshot/snapshot.h"
 #include "cli/syscalls.h"
 
 static const struct command {
@@ -35,6 +36,9 @@ static const struct command {
 	{ "wait", "wait for a container to stop", wait_command },
 	{ "events", "print what a container uses", events_command },
 	{ "update", "change a container's limits or rules", update_command },
+	{ "checkpoint", "save a running container or named sandbox", checkpoint_command },
+	{ "restore", "resume a saved one", restore_command },
+	{ "fork", "make running copies of one", fork_command },
 	{ "features", "print what a bundle may ask for", features_command },
 	{ "spec", "write a config.json to start from", spec_command },
 	{ "install", "add Kordon to Docker's runtimes", install_command },
@@ -42,7 +46,7 @@ static const struct command {
 };
 
 static const char *const planned_commands[] = {
-	"checkpoint", "restore", "diff", "apply", "cp", "fork", "serve", "mcp", "debug",
+	"diff", "apply", "cp", "serve", "mcp", "debug",
 };
 
 static char *usage(void)
@@ -50,7 +54,7 @@ static char *usage(void)
 	char *text = format_string("Usage: kordon [flags] COMMAND [ARG...]\n\n"
 				   "Runs programs that you do not trust on a kernel of their own.\n\nCommands:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		char *longer = format_string("%s  %-10s%s\n", text, commands[i].name, commands[i].summary);
+		char *longer = format_string("%s  %-12s%s\n", text, commands[i].name, commands[i].summary);
 		free(text);
 		text = longer;
 	}

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #define ESCAPE_LENGTH (sizeof("\\xff") - 1)
@@ -149,6 +150,14 @@ struct strings strings_of(const char *const *items, size_t count)
 	return list;
 }
 
+bool strings_hold(struct strings list, const char *string)
+{
+	for (uint32_t i = 0; i < list.count; i++)
+		if (strcmp(list.items[i], string) == 0)
+			return true;
+	return false;
+}
+
 bool is_listed(const char *word, const char *words)
 {
 	for (size_t length; word && (length = strcspn(words, " ")) > 0; words += length + (words[length] != '\0'))
@@ -168,6 +177,13 @@ const char *current_folder(void)
 	if (!path)
 		die("cannot find the current folder: %m");
 	return path;
+}
+
+nanos wall_clock(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 bool write_all(int fd, const void *bytes, size_t length)

@@ -33,12 +33,16 @@ PRINTF(1, 2) char *format_string(const char *format, ...);
 
 void strings_add(struct strings *list, const char *string);
 struct strings strings_of(const char *const *items, size_t count);
+bool strings_hold(struct strings list, const char *string);
 /* Whether it is one of `words`, which spaces part. NULL is none. */
 bool is_listed(const char *word, const char *words);
 bool starts_with(const char *string, const char *prefix);
 
 /* Resolved. */
 const char *current_folder(void);
+
+/* Since 1970. */
+nanos wall_clock(void);
 
 /* False if an error cut it short. */
 bool write_all(int fd, const void *bytes, size_t length);

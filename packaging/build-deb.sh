@@ -16,7 +16,7 @@ gzip -9n "$stage"/usr/share/man/man1/*
 install -m 644 -t "$docs" "$top"/docs/*.md
 
 # kordon and the sentry are static, and carry these.
-linked=(libc6-dev libjson-c-dev libmd-dev zlib1g-dev libseccomp-dev)
+linked=(libc6-dev libjson-c-dev libmd-dev zlib1g-dev libzstd-dev libseccomp-dev)
 {
 	echo "Kordon is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0."
 	for package in "${linked[@]}"; do

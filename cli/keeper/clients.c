@@ -1,12 +1,12 @@
 /* Serves the socket in the state folder: answers what is for the keeper, and passes the rest on to the sentry. */
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/keeper/parts.h"
 #include "cli/oci/relay.h"
 #include "cli/oci/sockets.h"
 #include "cli/reports.h"
+#include "cli/warden/client.h"
 
 static struct client {
 	int fd;
@@ -18,6 +18,8 @@ static int asker = -1; /* the client that awaits a reply */
 
 void clients_listen(void)
 {
+	if (!keeper.plan.is_fresh)
+		unlinkat(keeper.plan.state->folder, STATE_SOCKET, 0);
 	listener = must(socket_listen(keeper.plan.state->folder, STATE_SOCKET), "create the control socket");
 }
 
@@ -29,9 +31,7 @@ bool clients_are_busy(void)
 /* 0 for none. */
 static int64_t on_the_wall_clock(nanos deadline)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return deadline == FOREVER ? 0 : now.tv_sec * SECOND + now.tv_nsec + (deadline - host_monotonic());
+	return deadline == FOREVER ? 0 : wall_clock() + (deadline - host_monotonic());
 }
 
 static void reply(const char *failure)
@@ -140,6 +140,8 @@ static bool asks_to_end(const struct control_command *command)
 static void pass_on(struct client *client, const struct control_command *command, const struct descriptors *fds)
 {
 	command_send(keeper.sandbox.control, *command, fds);
+	if (command->kind == COMMAND_CHECKPOINT)
+		warden_record("checkpoint", json_object_new_object());
 	/* With no command to take the signal, the sandbox stands in for one. */
 	if (!keeper.plan.message->argv.count && asks_to_end(command))
 		keeper_end_by_signal(command->signo);

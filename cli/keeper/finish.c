@@ -12,6 +12,7 @@
 #include "cli/outfile.h"
 #include "cli/reports.h"
 #include "cli/review/changes.h"
+#include "cli/snapshot/snapshot.h"
 #include "cli/warden/client.h"
 #include "platform/base/host.h"
 
@@ -32,12 +33,16 @@ void finish_prepare(void)
 	if (policy->diff)
 		patch = outfile_open("--diff", policy->diff);
 	keeper.ending.has_own_root = policy->rootfs || policy->image;
-	settings->outlives_command = wants_changed_paths() || keeper_keeps_changes();
+	settings->outlives_command =
+		wants_changed_paths() || keeper_keeps_changes() || policy->on_violation == VIOLATION_SNAPSHOT;
 	settings->tells_of_changes = keeper_keeps_changes();
-	if (keeper.plan.state && !keeper.plan.is_visit)
-		exit_file = must(
-			openat(keeper.plan.state->folder, STATE_EXIT, O_WRONLY | O_CREAT | O_CLOEXEC, STATE_FILE_MODE),
-			"write the state");
+	if (!keeper.plan.state || keeper.plan.is_visit)
+		return;
+	/* A `wait` for an earlier run may have that run's file open. */
+	int folder = keeper.plan.state->folder;
+	unlinkat(folder, STATE_EXIT, 0);
+	exit_file =
+		must(openat(folder, STATE_EXIT, O_WRONLY | O_CREAT | O_CLOEXEC, STATE_FILE_MODE), "write the state");
 }
 
 /* A run whose results are missing has not succeeded, whatever its command says. */
@@ -106,6 +111,21 @@ static bool may_leave_it_dying(void)
 	       !boot_shares_a_tree(message) && orphans_are_reaped();
 }
 
+static void deal_with_violation(void)
+{
+	const struct keeper_plan *plan = &keeper.plan;
+	struct ending *ending = &keeper.ending;
+	const char *sequel = "--on-violation log lets it go on";
+	if (plan->policy.on_violation == VIOLATION_SNAPSHOT) {
+		saver_cancel();
+		sandbox_signal(&keeper.sandbox, SIGCONT);
+		sequel = snapshot_for_violation(keeper.sandbox.control, plan->state ? plan->state->id : NULL,
+						keeper.record, plan->policy.limits.memory);
+	}
+	ending->detail = format_string("killed for a violation, since %s was denied; %s",
+				       ending->denied_count ? ending->denied[0].target : "something", sequel);
+}
+
 void keeper_stop(void)
 {
 	static bool has_begun;
@@ -113,6 +133,8 @@ void keeper_stop(void)
 	has_begun = true;
 	if (!keeper.sandbox.pid)
 		return;
+	if (can_collect && keeper.ending.reason == REASON_VIOLATION)
+		deal_with_violation();
 	if (can_collect && keeper.plan.message->settings.outlives_command)
 		kill_guests();
 	limits_halt(&keeper.ending);
@@ -153,7 +175,12 @@ static void leave_state(struct state *state)
 	write_all(exit_file, &(uint8_t){ (uint8_t)keeper.ending.exit_code }, 1);
 	if (keeper.is_being_deleted)
 		return;
-	if (state_is_named(state) && (named_removes_itself(state) || (keeper.plan.is_fresh && !keeper.is_loaded))) {
+	if (keeper.plan.earlier_record && !keeper.is_loaded) {
+		state->record.value = keeper.plan.earlier_record;
+		if (!state_try_save(state))
+			say("cannot put back the record in %s: %m", state->path);
+	} else if (state_is_named(state) &&
+		   (named_removes_itself(state) || (keeper.plan.is_fresh && !keeper.is_loaded))) {
 		/* Otherwise a `delete` is waiting to do it. */
 		if (state_try_lock(state))
 			state_remove(state);

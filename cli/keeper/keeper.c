@@ -10,6 +10,7 @@
 #include "cli/paths.h"
 #include "cli/reports.h"
 #include "cli/review/changes.h"
+#include "cli/snapshot/folder.h"
 #include "cli/warden/client.h"
 #include "cli/warden/secret_plan.h"
 #include "platform/base/host.h"
@@ -100,6 +101,35 @@ static void publish(struct state *state)
 	state->lock = -1;
 }
 
+static void give_snapshot(const struct snapshot *snapshot, struct boot_settings *settings)
+{
+	settings->restores = true;
+	settings->is_copy = snapshot->is_copy;
+	for_sentry.of[BOOT_FD_STATE] = snapshot->files[PART_STATE];
+	for_sentry.of[BOOT_FD_PAGES] = snapshot->files[PART_PAGES];
+}
+
+static struct json_object *origin_of(const struct snapshot *snapshot)
+{
+	struct json_object *fields = json_object_new_object();
+	put_text(fields, "of", field_string(field_of(snapshot->manifest, "name"), ""));
+	put_text(fields, "taken", field_string(field_of(snapshot->manifest, "created"), ""));
+	return fields;
+}
+
+/* Before the warden adds to the message, since a restore has it do that again. */
+static void describe_for_violation(void)
+{
+	const struct keeper_plan *plan = &keeper.plan;
+	if (plan->state) {
+		keeper.record = plan->state->record;
+	} else if (plan->policy.on_violation == VIOLATION_SNAPSHOT) {
+		keeper.record =
+			(struct field){ named_describe(&(struct naming){ .folder = NULL }, plan->message), "the plan", "", 0 };
+		json_object_object_add(keeper.record.value, "policy", policy_to_json(&plan->policy));
+	}
+}
+
 void keeper_prepare(const struct keeper_plan *plan)
 {
 	struct boot_settings *settings = &plan->message->settings;
@@ -108,12 +138,17 @@ void keeper_prepare(const struct keeper_plan *plan)
 	for_sentry = descriptors_none();
 	program = open_helper("kordon-sentry");
 	finish_prepare();
-	if (keeper_keeps_changes() && !plan->is_fresh)
+	if (plan->snapshot)
+		give_snapshot(plan->snapshot, settings);
+	else if (keeper_keeps_changes() && !plan->is_fresh)
 		for_sentry.of[BOOT_FD_CHANGES] = changes_open_kept(plan->state->folder);
 	settings->has_changes = for_sentry.of[BOOT_FD_CHANGES] >= 0;
+	describe_for_violation();
 	if (plan->state)
 		secrets_keep_authority_in(path_parent(plan->state->path));
 	warden_prepare(&keeper.plan.policy, plan->message, &for_sentry);
+	if (plan->snapshot)
+		warden_record(plan->snapshot->is_copy ? "fork" : "restore", origin_of(plan->snapshot));
 	if (plan->state)
 		publish(plan->state);
 }
@@ -179,6 +214,16 @@ int explain_load_error(const char *command, int error, const char **line)
 	return EXIT_NOT_FOUND;
 }
 
+static void forget_earlier_run(int folder)
+{
+	if (!keeper.plan.is_fresh)
+		unlinkat(folder, STATE_CHECKPOINTED, 0);
+	if (keeper.plan.snapshot) {
+		unlinkat(folder, KEPT_CHANGES, 0);
+		saver_note_change();
+	}
+}
+
 static enum keeper_news take_load(int error)
 {
 	const struct boot_message *message = keeper.plan.message;
@@ -192,11 +237,22 @@ static enum keeper_news take_load(int error)
 		return KEEPER_OVER;
 	}
 	keeper.is_loaded = true;
+	if (keeper_keeps_changes())
+		forget_earlier_run(keeper.plan.state->folder);
 	if (keeper.plan.is_detached && logger_is_on_stderr()) {
 		backlog_adopt(keeper.sandbox.log);
 		keeper.sandbox.log = -1;
 	}
 	return KEEPER_LOADED;
+}
+
+static void heed_warden(void)
+{
+	enum end_reason reason = warden_serve(&keeper.ending);
+	if (reason == REASON_ERROR)
+		keeper_end(reason, EXIT_KORDON_FAILED, NULL);
+	else if (reason == REASON_VIOLATION && keeper.plan.policy.on_violation != VIOLATION_LOG)
+		keeper_end(reason, exit_code_of(SIGKILL), NULL);
 }
 
 static enum keeper_news take_report(void)
@@ -214,6 +270,9 @@ static enum keeper_news take_report(void)
 		return KEEPER_NO_NEWS;
 	case REPORT_ENDED:
 		keeper.command_has_ended = true;
+		/* A violation counts even if the command has been quick to end. */
+		if (keeper.plan.policy.on_violation != VIOLATION_LOG)
+			heed_warden();
 		ending_take_report(&keeper.ending, &report);
 		return KEEPER_OVER;
 	default:
@@ -222,15 +281,6 @@ static enum keeper_news take_report(void)
 			keeper_end(REASON_ERROR, EXIT_KORDON_FAILED, format_string("%s", report.text));
 		return KEEPER_OVER;
 	}
-}
-
-static void heed_warden(void)
-{
-	enum end_reason reason = warden_serve(&keeper.ending);
-	if (reason == REASON_ERROR)
-		keeper_end(reason, EXIT_KORDON_FAILED, NULL);
-	else if (reason == REASON_VIOLATION && keeper.plan.policy.on_violation != VIOLATION_LOG)
-		keeper_end(reason, exit_code_of(SIGKILL), NULL);
 }
 
 static void heed_limits(const struct pollfd fds[LIMIT_WATCHES])

@@ -16,6 +16,8 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
+struct snapshot;
+
 struct keeper_plan {
 	struct policy policy;
 	struct boot_message *message;
@@ -23,6 +25,9 @@ struct keeper_plan {
 	bool is_detached; /* its output goes to the state folder */
 	bool is_fresh; /* named just now, so it is forgotten if its command cannot be loaded */
 	bool is_visit; /* started only to reach its files, so its record goes on telling of the run before */
+	const struct snapshot *snapshot; /* to start from, or NULL; the keeper closes its files */
+	struct json_object
+		*earlier_record; /* of a sandbox that it replaces, which stays if the snapshot does not load */
 	/* For a container: adds to the command that lets it run. */
 	void (*before_start)(struct control_command *command, struct descriptors *fds);
 };

@@ -9,6 +9,7 @@ struct keeper {
 	struct keeper_plan plan;
 	struct sandbox sandbox; /* a pod's member has only `control` */
 	struct ending ending;
+	struct field record; /* for --on-violation snapshot, one is made up for a sandbox without a name */
 	enum container_status status;
 	bool is_loaded, command_has_ended;
 	bool has_saved_last; /* nothing can have changed since */

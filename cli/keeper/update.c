@@ -7,19 +7,11 @@
 #include "cli/oci/files.h"
 #include "cli/warden/client.h"
 
-static bool holds(struct strings list, const char *rule)
-{
-	for (uint32_t i = 0; i < list.count; i++)
-		if (strcmp(list.items[i], rule) == 0)
-			return true;
-	return false;
-}
-
 static struct strings revised(struct strings before, struct strings added, struct strings dropped)
 {
 	struct strings after = { 0 };
 	for (uint32_t i = 0; i < before.count; i++)
-		if (!holds(dropped, before.items[i]) && !holds(added, before.items[i]))
+		if (!strings_hold(dropped, before.items[i]) && !strings_hold(added, before.items[i]))
 			strings_add(&after, before.items[i]);
 	for (uint32_t i = 0; i < added.count; i++)
 		strings_add(&after, format_string("%s", added.items[i]));

@@ -72,7 +72,7 @@ int logs_command(UNUSED int argc, char **argv)
 		1
 	};
 	struct state state = state_open(oci_begin(argv, &syntax).items[0]);
-	if (!state_is_named(&state))
+	if (!state_is_named(&state) && !field_bool(field_of(state.record, "isCopy")))
 		die("%s is a container, whose output its engine has; ask the engine", state.id);
 	bool goes_on = follow && state.now.status != STATUS_STOPPED && state.monitor >= 0;
 	AUTO_CLOSE int changes = goes_on ? watch_folder(state.path) : -1;

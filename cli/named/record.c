@@ -26,24 +26,45 @@ static struct json_object *labels_to_json(struct strings labels)
 	return object;
 }
 
+struct json_object *named_describe(const struct naming *naming, const struct boot_message *message)
+{
+	struct json_object *record = json_object_new_object();
+	put_text(record, "folder", naming->folder ?: current_folder());
+	put_text(record, "rootfs", node_is_tree(&message->nodes[0]) ? message->nodes[0].source : "");
+	json_object_object_add(record, "labels", labels_to_json(naming->labels));
+	put_bool(record, "removesItself", naming->removes_itself);
+	put_bool(record, "runsCommand", message->argv.count > 0);
+	json_object_object_add(record, "plan", plan_to_json(message));
+	return record;
+}
+
+/* Returns the record that it had. */
+static struct json_object *take_description(struct state *state, struct json_object *description)
+{
+	struct field earlier = state->record;
+	put_field(description, "format", field_of(earlier, "format"));
+	put_field(description, "created", field_of(earlier, "created"));
+	state->record.value = description;
+	image_pin(named_root(state), state->path);
+	return earlier.value;
+}
+
 struct state named_claim(const char *name, const struct naming *naming, const struct boot_message *message)
 {
-	struct json_object *labels = labels_to_json(naming->labels);
-	const char *folder = current_folder();
+	struct json_object *description = named_describe(naming, message);
 	struct state state = state_claim(name ?: made_up_name(), true);
-	struct json_object *record = state.record.value;
-	put_text(record, "folder", folder);
-	put_text(record, "rootfs", node_is_tree(&message->nodes[0]) ? message->nodes[0].source : "");
-	json_object_object_add(record, "labels", labels);
-	put_bool(record, "removesItself", naming->removes_itself);
-	json_object_object_add(record, "plan", plan_to_json(message));
-	image_pin(named_root(&state), state.path);
+	json_object_put(take_description(&state, description));
 	return state;
+}
+
+struct json_object *named_replace(struct state *state, const struct naming *naming, const struct boot_message *message)
+{
+	return take_description(state, named_describe(naming, message));
 }
 
 void named_note_start(struct state *state, const struct boot_message *message)
 {
-	put_strings(state->record.value, "environment", message->envp);
+	put_bool(state->record.value, "runsCommand", message->argv.count > 0);
 	json_object_object_del(state->record.value, "ending");
 }
 
@@ -69,7 +90,6 @@ struct boot_message named_plan(const struct state *state)
 struct boot_message named_process(const struct state *state)
 {
 	struct boot_message message = plan_process_from_json(field_of(state->record, "plan"));
-	message.envp = field_strings(field_of(state->record, "environment"));
 	message.settings.create_workdir = false;
 	budget_default_rlimits(message.settings.limits);
 	return message;

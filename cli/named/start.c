@@ -1,6 +1,5 @@
 /* Starts a stopped sandbox again, on the changes that it has kept. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cli/globals.h"
 #include "cli/image/image.h"
@@ -23,8 +22,15 @@ static struct state lock_stopped(const char *name)
 	if (named_removes_itself(&state))
 		die("the sandbox %s was made with --rm, so it has kept nothing; delete it", name);
 	host_close(state.monitor);
-	unlinkat(state.folder, STATE_SOCKET, 0);
 	return state;
+}
+
+void named_take_global_flags(const struct policy *policy, struct boot_message *message)
+{
+	message->settings.debug = globals.debug;
+	message->settings.strace = globals.strace != NULL;
+	message->strace_calls = globals.strace;
+	message->settings.wants_tallies = policy->report != NULL;
 }
 
 static int start(struct keeper_plan *plan, bool without_command)
@@ -32,10 +38,7 @@ static int start(struct keeper_plan *plan, bool without_command)
 	struct boot_message message = named_plan(plan->state);
 	if (without_command)
 		message.argv = (struct strings){ 0 };
-	message.settings.debug = globals.debug;
-	message.settings.strace = globals.strace != NULL;
-	message.strace_calls = globals.strace;
-	message.settings.wants_tallies = plan->policy.report != NULL;
+	named_take_global_flags(&plan->policy, &message);
 	image_hold(named_root(plan->state));
 	plan->message = &message;
 	plan->is_detached = true;
@@ -45,7 +48,6 @@ static int start(struct keeper_plan *plan, bool without_command)
 int named_start(const char *name, bool without_command)
 {
 	struct state state = lock_stopped(name);
-	unlinkat(state.folder, STATE_EXIT, 0);
 	return start(&(struct keeper_plan){ state_policy(&state), .state = &state }, without_command);
 }
 

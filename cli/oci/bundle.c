@@ -11,6 +11,7 @@
 #include "cli/oci/namespaces.h"
 #include "cli/oci/pod.h"
 #include "cli/oci/resources.h"
+#include "cli/snapshot/snapshot.h"
 
 static const char *find_rootfs(const struct bundle *bundle)
 {
@@ -66,6 +67,8 @@ static void plan_system(struct bundle *bundle)
 static void plan_policy(struct bundle *bundle)
 {
 	bundle->policy = policy_from_annotations(field_of(bundle->config, "annotations"));
+	if (bundle->snapshot && bundle->snapshot->is_copy)
+		policy_for_copy(&bundle->policy);
 	bundle->message.settings.wants_tallies = bundle->policy.report != NULL;
 	if (!pod_sandbox_id(bundle))
 		return;
@@ -87,9 +90,21 @@ static void plan_limits(struct bundle *bundle)
 	settings->max_tasks = min(settings->max_tasks, asked->pids ?: UINT32_MAX);
 }
 
-void bundle_load(const char *folder, struct bundle *bundle)
+/* A copy has no engine, and cannot be in its original's cgroup or take the same veth. */
+static void set_apart_from_original(struct bundle *bundle)
 {
-	*bundle = (struct bundle){ .folder = realpath(folder, NULL) };
+	json_object_object_del(bundle->config.value, "hooks");
+	json_object_object_del(bundle->process.value, "terminal");
+	if (bundle->platform.value)
+		json_object_object_del(bundle->platform.value, "cgroupsPath");
+	for_each_item(entry, field_of(bundle->platform, "namespaces"))
+		if (is_listed(field_string(field_of(entry, "type"), ""), "network"))
+			json_object_object_del(entry.value, "path");
+}
+
+void bundle_load(const char *folder, const struct snapshot *snapshot, struct bundle *bundle)
+{
+	*bundle = (struct bundle){ .folder = realpath(folder, NULL), .snapshot = snapshot };
 	if (!bundle->folder)
 		die("cannot find the bundle %s: %m", folder);
 	bundle->config = field_load(format_string("%s/config.json", bundle->folder));
@@ -98,6 +113,10 @@ void bundle_load(const char *folder, struct bundle *bundle)
 	bundle->process = field_required(field_of(bundle->config, "process"));
 	bundle->platform = field_of(bundle->config, "linux");
 	bundle->rootfs = find_rootfs(bundle);
+	if (snapshot && pod_sandbox_id(bundle))
+		die("a pod's container cannot be restored alone");
+	if (snapshot && snapshot->is_copy)
+		set_apart_from_original(bundle);
 	if (globals.pcap)
 		die("--pcap is only for kordon do; capture on the container's veth instead");
 	refuse_what_is_lacking(bundle);
@@ -117,5 +136,7 @@ void bundle_load(const char *folder, struct bundle *bundle)
 	plan_system(bundle);
 	plan_limits(bundle);
 	plan_mounts(bundle);
+	if (snapshot && snapshot->is_copy && message->nodes[0].is.kind == NODE_SHARED)
+		die("copies of this container would share its root; create it with --overlay root");
 	plan_seccomp(field_of(bundle->platform, "seccomp"), message);
 }

@@ -3,14 +3,17 @@
 
 #include "cli/policy/policy.h"
 
+struct snapshot;
+
 struct bundle {
 	const char *folder, *rootfs; /* resolved */
 	struct field config, process, platform; /* the last is "linux" */
 	struct policy policy; /* what its annotations ask for */
 	struct boot_message message;
+	const struct snapshot *snapshot; /* to start from, or NULL */
 };
 
-void bundle_load(const char *folder, struct bundle *bundle);
+void bundle_load(const char *folder, const struct snapshot *snapshot, struct bundle *bundle);
 
 /* What a job needs of an OCI Process, but its streams. */
 void plan_process(struct field process, const char *rootfs, struct boot_message *message);

@@ -42,5 +42,7 @@ void oci_report(const char *line);
 /* Opens a container that has not stopped. */
 struct state oci_open_alive(const char *id);
 void container_start(struct state *state);
+/* A pidfd of its monitor or keeper, or -1 if that has gone. */
+int container_open_monitor(const struct state *state);
 /* Kills it if need be, and removes all that it has on the host. The state must be locked. */
 void container_destroy(struct state *state);

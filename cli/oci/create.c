@@ -1,10 +1,13 @@
 /* `create` and `run`. All that has to be undone is done by a child, the builder. Engines kill a `create`
  * that takes too long; the builder outlives that, and then leaves nothing behind. */
+#include "cli/oci/create.h"
+
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/globals.h"
 #include "cli/launch.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/commands.h"
@@ -12,26 +15,24 @@
 #include "cli/oci/hooks.h"
 #include "cli/oci/monitor.h"
 #include "cli/oci/pod.h"
+#include "cli/snapshot/folder.h"
 #include "platform/base/host.h"
 
-static struct {
-	const char *bundle;
-	struct stream_flags streams;
-	bool keep, ignored;
-} options = { .bundle = "." };
+static struct run_options options = { .bundle = "." };
+static bool ignored;
 
-#define CREATE_FLAGS                                                                                                  \
-	{ "bundle", 'b', FLAG_VALUE, "DIR", "holds config.json; default: this folder", .value = &options.bundle },    \
-		STREAM_FLAGS(options.streams),                                                                        \
-		{ "no-pivot", 0, FLAG_SWITCH, NULL, "accepted as by runc; changes nothing", .on = &options.ignored }, \
-	{                                                                                                             \
-		"no-new-keyring", 0, FLAG_SWITCH, NULL, "the same", .on = &options.ignored                            \
+#define CREATE_FLAGS                                                                                               \
+	{ "bundle", 'b', FLAG_VALUE, "DIR", "holds config.json; default: this folder", .value = &options.bundle }, \
+		STREAM_FLAGS(options.streams),                                                                     \
+		{ "no-pivot", 0, FLAG_SWITCH, NULL, "accepted as by runc; changes nothing", .on = &ignored },      \
+	{                                                                                                          \
+		"no-new-keyring", 0, FLAG_SWITCH, NULL, "the same", .on = &ignored                                 \
 	}
 
 static const struct flag create_flags[] = { CREATE_FLAGS, { 0 } };
 static const struct flag run_flags[] = {
 	CREATE_FLAGS,
-	{ "no-subreaper", 0, FLAG_SWITCH, NULL, "the same", .on = &options.ignored },
+	{ "no-subreaper", 0, FLAG_SWITCH, NULL, "the same", .on = &ignored },
 	{ "detach", 'd', FLAG_SWITCH, NULL, "return once it has started", .on = &options.streams.detach },
 	{ "keep", 0, FLAG_SWITCH, NULL, "do not delete it when it ends", .on = &options.keep },
 	{ 0 },
@@ -71,6 +72,8 @@ static void write_record(struct state *state, const struct bundle *bundle)
 	const struct boot_message *message = &bundle->message;
 	put_text(record, "bundle", bundle->folder);
 	put_text(record, "rootfs", bundle->rootfs);
+	put_text(record, "overlay", globals.overlay);
+	put_bool(record, "isCopy", bundle->snapshot && bundle->snapshot->is_copy);
 	put_text(record, "sandbox", pod_sandbox_id(bundle) ?: "");
 	put_field(record, "annotations", field_of(bundle->config, "annotations"));
 	put_field(record, "hooks", field_of(bundle->config, "hooks"));
@@ -125,12 +128,11 @@ static _Noreturn void build(const char *id, struct bundle *bundle, struct stream
 	_exit(EXIT_SUCCESS);
 }
 
-static struct streams create(const char *id)
+static struct streams create(const char *id, struct streams streams)
 {
-	struct streams streams = streams_inherit(&options.streams);
 	oci_open_log();
 	struct bundle bundle;
-	bundle_load(options.bundle, &bundle);
+	bundle_load(options.bundle, options.snapshot, &bundle);
 	streams_plan(&streams, &options.streams, bundle.process, &bundle.message.settings);
 
 	int creator = getpid(), child = must(fork(), "create the container");
@@ -152,7 +154,7 @@ int create_command(UNUSED int argc, char **argv)
 	};
 	const char *id = oci_operands(argv, &syntax).items[0];
 	options.streams.detach = true;
-	create(id);
+	create(id, streams_inherit(&options.streams));
 	return EXIT_SUCCESS;
 }
 
@@ -170,15 +172,12 @@ static void delete_and_fail(const char *line)
 	exit(EXIT_FAILURE);
 }
 
-int run_command(UNUSED int argc, char **argv)
+int container_run(const char *id, const struct run_options *given, struct streams streams)
 {
-	static const struct syntax syntax = {
-		"ID", "Creates a container from an OCI bundle, starts it, waits for it and deletes it.", run_flags, 1, 1
-	};
-	const char *id = oci_operands(argv, &syntax).items[0];
+	options = *given;
 	if (!options.streams.detach)
 		must(prctl(PR_SET_CHILD_SUBREAPER, 1), "wait for the container");
-	struct streams streams = create(id);
+	streams = create(id, streams);
 	struct state *state = &builder.state;
 	*state = state_open(id);
 	die_through(delete_and_fail);
@@ -191,4 +190,13 @@ int run_command(UNUSED int argc, char **argv)
 	if (!options.keep)
 		delete_own(id, state_pid(state));
 	return code;
+}
+
+int run_command(UNUSED int argc, char **argv)
+{
+	static const struct syntax syntax = {
+		"ID", "Creates a container from an OCI bundle, starts it, waits for it and deletes it.", run_flags, 1, 1
+	};
+	const char *id = oci_operands(argv, &syntax).items[0];
+	return container_run(id, &options, streams_inherit(&options.streams));
 }

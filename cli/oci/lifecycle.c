@@ -88,8 +88,8 @@ static bool has_ended(int pidfd, int patience_ms)
 	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, patience_ms) != 0;
 }
 
-/* The pid is the monitor's if the connection still stands once the pidfd is open. -1 if it has gone. */
-static int open_monitor(const struct state *state)
+/* The pid is the monitor's if the connection still stands once the pidfd is open. */
+int container_open_monitor(const struct state *state)
 {
 	int pidfd = state->monitor < 0 ? -1 : (int)host_call(pidfd_open, state_pid(state), 0);
 	if (pidfd < 0 || poll(&(struct pollfd){ .fd = state->monitor }, 1, 0) == 0)
@@ -107,7 +107,7 @@ static bool owes_results(const struct state *state)
 /* It waits for no reply, so that it works whatever has become of the monitor. */
 static void kill_and_wait(const struct state *state)
 {
-	AUTO_CLOSE int monitor = open_monitor(state);
+	AUTO_CLOSE int monitor = container_open_monitor(state);
 	if (monitor < 0)
 		return;
 	uint32_t request = state_has_policy(state) ? REQUEST_DELETE : REQUEST_KILL;
@@ -180,7 +180,7 @@ int wait_command(UNUSED int argc, char **argv)
 	AUTO_CLOSE int file = openat(state.folder, STATE_EXIT, O_RDONLY | O_CLOEXEC);
 	if (state.now.status == STATUS_CREATING)
 		die("container %s is still being created", state.id);
-	AUTO_CLOSE int monitor = open_monitor(&state);
+	AUTO_CLOSE int monitor = container_open_monitor(&state);
 	if (monitor >= 0)
 		has_ended(monitor, -1);
 	uint8_t code;

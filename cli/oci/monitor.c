@@ -15,6 +15,7 @@
 #include "cli/oci/namespaces.h"
 #include "cli/oci/pod.h"
 #include "cli/oci/sockets.h"
+#include "cli/snapshot/folder.h"
 #include "cli/takeover.h"
 #include "cli/warden/client.h"
 #include "platform/base/host.h"
@@ -32,7 +33,7 @@ static struct {
 	const struct sandbox *sandbox;
 	struct streams *streams;
 	const struct boot_message *message;
-	bool takes_network, is_created;
+	bool takes_network, keeps_stderr, is_created;
 	struct pollfd fds[WATCHES];
 } monitor;
 
@@ -92,7 +93,7 @@ static void announce_creation(void)
 {
 	struct streams *streams = monitor.streams;
 	relay_detach(streams, monitor.sandbox->control);
-	streams_let_go(streams, !globals.log && !streams->is_pty);
+	streams_let_go(streams, monitor.keeps_stderr);
 	if (!streams->is_pty)
 		host_close(streams->console);
 	send(monitor.fds[LINK].fd, "", 1, MSG_NOSIGNAL);
@@ -157,7 +158,11 @@ void monitor_run(struct state *state, struct bundle *bundle, struct streams *str
 	watch(LINK, link);
 	die_through(fail);
 	watch(SIGNALS, relay_catch_signals());
-	keeper_prepare(&(struct keeper_plan){ bundle->policy, &bundle->message, state, .before_start = take_network });
+	/* No engine reads a copy's output. */
+	bool is_copy = bundle->snapshot && bundle->snapshot->is_copy;
+	monitor.keeps_stderr = !globals.log && !streams->is_pty && !is_copy;
+	keeper_prepare(&(struct keeper_plan){ bundle->policy, &bundle->message, state, .snapshot = bundle->snapshot,
+					      .is_detached = is_copy, .before_start = take_network });
 	if (*state_text(state, "sandbox"))
 		monitor.sandbox = keeper_adopt(pod_join(state, &bundle->message, streams->console));
 	else

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/globals.h"
@@ -16,7 +15,6 @@
 #include "platform/base/host.h"
 
 #define RECORD "kordon.json"
-#define FOLDER_MODE 0700
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 #define FIRST_USER_NAMESPACE_INODE 0xeffffffd
 
@@ -44,7 +42,7 @@ static const char *runtime_folder(const char *name)
 static int open_private_folder(const char *path)
 {
 	struct stat status;
-	mkdir(path, FOLDER_MODE);
+	mkdir(path, STATE_FOLDER_MODE);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
 		return fd;
@@ -187,9 +185,9 @@ struct state state_claim(const char *id, bool is_named)
 	if (!root)
 		die("there is no home of your own to keep the sandbox in; set XDG_STATE_HOME, or give --root");
 	struct state state = state_in(root, id);
-	if (!make_folders(root, FOLDER_MODE))
+	if (!make_folders(root, STATE_FOLDER_MODE))
 		die("cannot create the state folder %s: %m; choose another with --root", root);
-	if (mkdir(state.path, FOLDER_MODE) < 0) {
+	if (mkdir(state.path, STATE_FOLDER_MODE) < 0) {
 		if (errno == EEXIST)
 			refuse_taken(id, is_named);
 		die("cannot create %s: %m", state.path);
@@ -197,12 +195,10 @@ struct state state_claim(const char *id, bool is_named)
 	/* Until it is locked, a delete may take the empty folder away and another create make it anew. */
 	if (!open_folder(&state, true) || faccessat(state.folder, RECORD, F_OK, 0) == 0)
 		die("container %s was deleted while it was being created", id);
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
 	state.record = (struct field){ json_object_new_object(), RECORD, "", 0 };
 	state.now.status = STATUS_CREATING;
 	put_number(state.record.value, "format", STATE_FORMAT);
-	put_text(state.record.value, "created", time_stamp(now.tv_sec * SECOND + now.tv_nsec));
+	put_text(state.record.value, "created", time_stamp(wall_clock()));
 	return state;
 }
 

@@ -17,7 +17,10 @@
 #define STATE_EXIT "exit" /* the exit code, in one byte */
 #define STATE_OUTPUT "output" /* of a detached sandbox */
 #define STATE_OLDER_OUTPUT "output.old"
+/* Says that a checkpoint ended it, so that nothing is lost if a restore takes its place. */
+#define STATE_CHECKPOINTED "checkpointed"
 #define STATE_FILE_MODE 0600
+#define STATE_FOLDER_MODE 0700
 
 struct state {
 	const char *id, *path;

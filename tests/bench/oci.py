@@ -64,7 +64,7 @@ class Runtime:
         self.call("exec", self.lasting.name, "true")
 
 
-def compare(title: str, action: str, runtimes: list[Runtime], rounds: int) -> bool:
+def compare(title: str, action: str, runtimes: list[Runtime], rounds: int, goal: float = GOAL) -> bool:
     times: list[list[float]] = [[] for _ in runtimes]
     for _ in range(rounds):
         for runtime, taken in zip(runtimes, times):
@@ -73,7 +73,7 @@ def compare(title: str, action: str, runtimes: list[Runtime], rounds: int) -> bo
             taken.append((time.perf_counter() - start) * 1000)
     ours, theirs = map(statistics.median, times)
     print(f"{title:24}{ours:10.1f}{theirs:10.1f}{ours / theirs:8.2f}")
-    return ours / theirs <= GOAL
+    return ours / theirs <= goal
 
 
 def main() -> int:

@@ -40,7 +40,7 @@ class Commands(support.KordonTest):
         file = write(self.project / "file", "A B=1\n")
         os.mkfifo(self.project / "fifo")
         for arguments, word in (
-                ((), "no command"), (("frob",), "frob"), (("restore",), "not supported yet"), (("do",), "no command"),
+                ((), "no command"), (("frob",), "frob"), (("do",), "no command"),
                 (("--frob", "do"), "--frob"), (("doctor", "x"), "no arguments"), (("do", "-w"), "needs a value"),
                 (("fr\x1b[6n\nob",), r"fr\x1b[6n\x0aob")):
             with self.subTest(arguments):

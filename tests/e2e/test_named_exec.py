@@ -18,8 +18,8 @@ class Exec(SandboxTest):
         self.detach("-u", "7:8", "-e", "A=1", "-w", "/tmp/job")
         self.env.update(A="callers", B="2")
         self.assertEqual(self.inside("echo $(id -u) $(id -g) $A $B; pwd", cwd="/"), "7 8 1\n/tmp/job\n")
-        self.assertEqual(self.inside("echo $(id -u) $A $B $HOME; pwd; chown 5 job", "-u", "root", "-e", "A=3", "-e", "B",
-                                     "-w", ".."), "0 3 2 /root\n/tmp\n")
+        flags = "-u root -e A=3 -e B -w ..".split()
+        self.assertEqual(self.inside("echo $(id -u) $A $B $HOME; pwd; chown 5 job", *flags), "0 3 2 /root\n/tmp\n")
 
     def test_exit_statuses_are_those_of_do(self):
         self.detach()
@@ -98,7 +98,8 @@ class Exec(SandboxTest):
 class OnATerminal(test_terminal.TerminalTest, SandboxTest):
     def test_it_gets_a_terminal_with_keys_and_a_size(self):
         self.detach()
-        self.run_line(shlex.join(self.command("exec", "box")) + " env 'PS1=guest''$ ' bash --norc --noediting", "guest$ ")
+        command = shlex.join(self.command("exec", "box"))
+        self.run_line(f"{command} env 'PS1=guest''$ ' bash --norc --noediting", "guest$ ")
         self.assertEqual(self.in_guest("stty size"), "24 80\r\n")
         self.enter(test_terminal.WAITER)
         self.expect("started")
