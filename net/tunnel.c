@@ -137,13 +137,21 @@ static bool repeat(struct tunnel *tunnel, bool (*step)(struct tunnel *tunnel))
 	return true;
 }
 
+/* What either side sent before its reset is still passed on, unless that would leave the guest stuck in a write. */
+static bool is_ready_for_reset(struct tunnel *tunnel)
+{
+	const struct tcp_connection *own = &tcp_of(tunnel->guest)->connection;
+	bool is_full = own->receive.queue.length >= tcp_receive_capacity(own);
+	return (tunnel->reset_by_host && (tunnel->inward_ended || is_full)) ||
+	       (tunnel->reset_by_guest && tunnel->outward_ended);
+}
+
 static void run(struct tunnel *tunnel)
 {
 	bool more = repeat(tunnel, step_inward);
 	more |= repeat(tunnel, step_outward);
 	tunnel->reset_by_guest |= tunnel->outward_ended && tunnel->guest->error;
-	/* What the guest wrote before its reset is still passed on, if the host takes it. */
-	bool is_reset = tunnel->reset_by_host || (tunnel->reset_by_guest && tunnel->outward_ended);
+	bool is_reset = is_ready_for_reset(tunnel);
 	if (more || !(is_reset || (tunnel->inward_ended && tunnel->outward_ended)))
 		return;
 	int fd = tunnel->host.fd;

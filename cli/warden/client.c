@@ -21,7 +21,8 @@
 #include "platform/base/host.h"
 
 #define PATIENCE_MS 20000
-#define SOCKET_BUFFER_BYTES (4 * MIB)
+#define ROOM_FOR_MESSAGES (256 * KIB)
+#define ROOM_FOR_FRAMES (4 * MIB)
 /* So that a stream of denials cannot keep the caller from its other work. */
 #define NEWS_AT_ONCE 256
 
@@ -164,16 +165,16 @@ static _Noreturn void become_warden(int program, int socket)
 	_exit(EXIT_KORDON_FAILED);
 }
 
-static bool make_pair(int ends[2])
+static bool make_pair(int ends[2], int room)
 {
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0) {
 		fail(format_string("cannot create a socket for the warden: %m"));
 		return false;
 	}
 	/* Only root may pass the host's usual limit. */
-	for (int i = 0, size = SOCKET_BUFFER_BYTES; i < 2; i++)
-		if (setsockopt(ends[i], SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)) < 0)
-			setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	for (int i = 0; i < 2; i++)
+		if (setsockopt(ends[i], SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room)) < 0)
+			setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &room, sizeof(room));
 	return true;
 }
 
@@ -188,7 +189,7 @@ static struct field start(struct json_object *plan, struct descriptors fds)
 {
 	AUTO_CLOSE int program = open_helper("kordon-warden");
 	int ends[2];
-	if (!make_pair(ends))
+	if (!make_pair(ends, ROOM_FOR_MESSAGES))
 		return (struct field){ 0 };
 	warden.pid = must(fork(), "start the warden");
 	if (warden.pid == 0)
@@ -207,7 +208,7 @@ static struct field start(struct json_object *plan, struct descriptors fds)
 static int make_link(struct descriptors *fds)
 {
 	int ends[2] = { -1, -1 };
-	warden.has_link = make_pair(ends);
+	warden.has_link = make_pair(ends, ROOM_FOR_MESSAGES);
 	fds->of[BOOT_FD_EGRESS] = ends[1];
 	return ends[0];
 }
@@ -300,7 +301,7 @@ void warden_guard_links(int *sockets, uint32_t count)
 	for (uint32_t i = 0; i < count && warden.restricts; i++) {
 		int ends[2];
 		struct descriptors fds = descriptors_none();
-		if (make_pair(ends)) {
+		if (make_pair(ends, ROOM_FOR_FRAMES)) {
 			fds.of[BOOT_FD_LINKS] = sockets[i];
 			fds.of[BOOT_FD_LINKS + 1] = ends[1];
 			json_object_put(ask(ORDER_GUARD, NULL, fds));

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/audit/audit.h"
+#include "cli/warden/inspect.h"
 #include "cli/warden/network.h"
 
 #define MOST_FLOWS 256
@@ -56,6 +57,12 @@ static void report(const struct flow *flow, int error)
 
 static void forward(struct flow *flow, struct cursor data)
 {
+	const struct destination *to = &flow->admission.to;
+	if (to->name[0] && is_quic_opening(data)) {
+		warden_deny(DENIED_REQUEST, destination_text(to).text, "QUIC hides its server name; use TCP");
+		report(flow, -DENIED_ERROR);
+		return;
+	}
 	if (!throttle_admits(OUTWARD, data.left))
 		return;
 	if (send(flow->socket, data.pos, data.left, 0) >= 0)

@@ -6,6 +6,24 @@
 #include "cli/warden/http_head.h"
 #include "cli/warden/tls_hello.h"
 
+#define QUIC_SHORTEST_OPENING 1200
+#define QUIC_LONG_HEADER 0x80
+#define QUIC_VERSION_1 1
+#define QUIC_VERSION_2 0x6b3343cf
+#define QUIC_DRAFTS 0xff000000
+
+bool is_quic_opening(struct cursor datagram)
+{
+	uint8_t first;
+	uint32_t version;
+	if (datagram.left < QUIC_SHORTEST_OPENING || !cursor_read(&datagram, &first, sizeof(first)) ||
+	    !cursor_read(&datagram, &version, sizeof(version)) || !(first & QUIC_LONG_HEADER))
+		return false;
+	version = ntohl(version);
+	return version == QUIC_VERSION_1 || version == QUIC_VERSION_2 ||
+	       (version & ~(uint32_t)UINT8_MAX) == QUIC_DRAFTS;
+}
+
 static enum verdict enter(struct inspector *self, enum inspection_state state)
 {
 	self->state = state;

@@ -34,5 +34,8 @@ enum verdict {
 	VERDICT_MALFORMED,
 };
 
+/* Whether a datagram opens a QUIC connection, whose server name cannot be read here. */
+bool is_quic_opening(struct cursor datagram);
+
 /* Takes from `bytes` what may be passed on and need not be seen again. */
 enum verdict inspect(struct inspector *inspector, struct cursor *bytes);

@@ -216,7 +216,9 @@ const char *rules_refuse(const struct rules *rules, const struct destination *to
 	bool is_listed = allows_address(rules, to->address, to->port);
 	if (of_name)
 		return is_listed && (!to->name[0] || to->address_is_given) ? NULL : no_rule_allows;
-	return is_listed || to->address_is_given || !address_is_private(to->address) ? NULL : "its address is private";
+	return is_listed || to->address_is_given || !address_is_private(to->address)
+		       ? NULL
+		       : "its address is private; allow that address too";
 }
 
 const char *rules_refuse_claim(const struct rules *rules, const struct destination *to, struct cursor host)
@@ -225,7 +227,7 @@ const char *rules_refuse_claim(const struct rules *rules, const struct destinati
 	bool is_name = name_parse(host, name);
 	if (!to->name[0])
 		return is_name && lists_name(rules->deny, name, to->port) ? denied : NULL;
-	return is_name && strcmp(name, to->name) == 0 ? NULL : "it is not the host that was dialled";
+	return is_name && strcmp(name, to->name) == 0 ? NULL : "not the host that was dialled";
 }
 
 bool rules_list_address(const struct rules *rules, struct ip_address address)

@@ -81,7 +81,7 @@ static bool judge(struct inspector *inspector, struct cursor host)
 		return true;
 	struct host_text dialled = destination_text(to);
 	char *claimed = printable((const char *)host.pos, min(host.left, (size_t)HOST_SIZE));
-	char *line = host.left ? format_string("%s, which was %s", why, dialled.text) : NULL;
+	char *line = host.left ? format_string("%s (%s)", why, dialled.text) : NULL;
 	warden_deny(DENIED_REQUEST, host.left ? claimed : dialled.text, line ?: "it named no server");
 	free(line);
 	free(claimed);
@@ -102,6 +102,7 @@ static void end_direction(struct stream *stream, enum direction direction, enum 
 		stream->failure = stream->failure ?: reset_by(!direction);
 		stream->relays[!direction].may_read = true;
 		relay_clear(relay);
+		link_send(&(struct egress_message){ stream->number, .kind = EGRESS_RESET }, -1);
 		return;
 	}
 	if (direction == OUTWARD)

@@ -33,3 +33,11 @@ kordon_warden_SOURCES = \
 	cli/warden/sockets.c \
 	cli/warden/stream.c \
 	cli/warden/throttle.c
+
+unit_tests_SOURCES += tests/unit/egress.c tests/unit/gate.c
+
+EXTRA_PROGRAMS += fuzz-egress
+fuzz_egress_SOURCES = tests/fuzz/egress.c
+fuzz_egress_LDFLAGS = -fsanitize=fuzzer -pthread
+fuzz_egress_LDADD = libcli.a libsentry.a
+CLEANFILES += fuzz-egress

@@ -45,6 +45,11 @@ bool egress_forbids(const struct ip_path *path)
 	return egress.is_shut_in && path->kind == PATH_REMOTE;
 }
 
+bool egress_is_cut_off(const struct ip_path *path)
+{
+	return egress_forbids(path) && !egress.has_link;
+}
+
 static bool is_unclaimed_loopback(const struct port_table *ports, const struct ip_flow *flow)
 {
 	struct ip_flow arrival = { flow->remote, flow->local, flow->remote_port, flow->local_port };
@@ -106,7 +111,7 @@ bool egress_takes_datagram(const struct ip_flow *flow, const struct ip_path *pat
 	bool is_remote = path->kind == PATH_REMOTE;
 	if (!egress.is_shut_in || (is_remote && is_answer(flow)))
 		return false;
-	*result = is_remote && !egress.has_link ? -ENETUNREACH : 0;
+	*result = egress_is_cut_off(path) ? -ENETUNREACH : 0;
 	if (takes_query(flow, is_remote, data))
 		return true;
 	if (!is_remote && !is_for_hosts_loopback(&udp_ports, flow))

@@ -23,6 +23,8 @@ MUST_USE int egress_without_route(const struct ip_socket *ip, const struct ip_en
 void egress_note_unreachable(const struct ip_endpoint *remote);
 /* Whether packets on this path would leave a sandbox that is shut in. */
 bool egress_forbids(const struct ip_path *path);
+/* The same, if it has no warden either: a snapshot brings its routes back whatever the rules. */
+bool egress_is_cut_off(const struct ip_path *path);
 
 /* Whether a connection that the guest is opening is for the warden to make. */
 bool egress_takes_stream(const struct ip_flow *flow, const struct ip_path *path);

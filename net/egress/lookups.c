@@ -9,6 +9,7 @@
 #include "platform/base/notes.h"
 
 #define MOST_WAITING 1024
+#define LONGEST_LOOKUP (2 * SECOND)
 
 struct lookup {
 	struct list node;
@@ -52,8 +53,12 @@ static bool is_idle_question(const char *name)
 static void note_refusal(const struct dns_query *query)
 {
 	static char last[EGRESS_NAME_SIZE];
-	if (is_searched_form(query->name, last) || (query->type == DNS_AAAA && strcmp(query->name, last) == 0))
+	static nanos same_until;
+	bool is_related =
+		is_searched_form(query->name, last) || (query->type == DNS_AAAA && strcmp(query->name, last) == 0);
+	if (is_related && clock_monotonic() < same_until)
 		return;
+	same_until = deadline_after(LONGEST_LOOKUP);
 	memcpy(last, query->name, sizeof(last));
 	note_denial(NOTE_DENIED_LOOKUP, last);
 }

@@ -182,6 +182,8 @@ int ip_socket_connect(struct ip_socket *ip, const struct ip_endpoint *remote)
 		return -EINVAL;
 	struct ip_path path;
 	int err = ip_socket_find_path(ip, ip->flow.local, remote->address, interface, &path);
+	if (err == 0 && ip->socket.type == SOCK_STREAM && egress_is_cut_off(&path))
+		err = -ENETUNREACH;
 	if (err == -ENETUNREACH)
 		err = egress_without_route(ip, remote, &path);
 	/* To connect a datagram socket sends nothing, and programs do it to learn their address. */

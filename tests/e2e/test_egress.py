@@ -141,6 +141,15 @@ class Claims(EgressTest):
         self.assertEqual(self.outcomes(server, cases), [True, False, False, False, False])
         self.assertNotIn(b"other", server.received)
 
+    def test_quic_is_refused_since_its_server_name_cannot_be_read(self):
+        server = DatagramServer(self)
+        said = self.guest(f"""
+peer = socket.socket(type=socket.SOCK_DGRAM)
+peer.connect(("good.test", {server.port}))
+peer.send(bytes([0xc0, 0, 0, 0, 1]) + bytes(1200))
+print(outcome(peer.recv, 1))""", "--allow", "good.test")
+        self.assertEqual((said, server.received), (["EACCES"], []))
+
     def test_a_server_may_speak_first_and_a_client_need_not_end_its_line(self):
         server = Server(self, lambda peer: (peer.sendall(b"220 hello"), echo(peer)))
         said = self.guest(f"""
@@ -188,9 +197,16 @@ print(reach("good.test", {closed}), "00000000" in open("/proc/net/route").read()
 print(outcome(exchange, "good.test", {resetter.port}, bytes(1)))
 peer = dial("good.test", {watcher.port})
 peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-peer.close()
-dial("good.test", {resetter.port})""", "--allow", "good.test")
+peer.close()""", "--allow", "good.test")
         self.assertEqual((said, seen.get(timeout=PATIENCE)), (["ECONNRESET"], ConnectionResetError))
+
+    def test_a_guest_that_never_reads_is_not_stuck_writing_to_a_server_that_has_gone(self):
+        def flood(peer):
+            peer.settimeout(0.2)
+            peer.sendall(bytes(64 << 20))
+        said = self.guest(f"print(outcome(dial('good.test', {Server(self, flood).port}).sendall, bytes(64 << 20)))",
+                          "--allow", "good.test")
+        self.assertIn(said, (["ECONNRESET"], ["EPIPE"]))
 
     def test_what_was_written_just_before_the_end_arrives(self):
         digests = queue.Queue()

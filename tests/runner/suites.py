@@ -50,6 +50,8 @@ def fuzz(report: Report) -> None:
     flags = "--enable-sanitizers CC=clang CFLAGS=-g CPPFLAGS=-fsanitize=fuzzer-no-link"
     if build(report, "build the fuzzer", folder, flags, "fuzz-packets"):
         report.check("fuzz the packet path", run([folder / "fuzz-packets", *FUZZ_ROUND], folder))
+    if build(report, "build the fuzzer of egress", folder, flags, "fuzz-egress"):
+        report.check("fuzz the parsers of egress", run([folder / "fuzz-egress", *FUZZ_ROUND], folder))
 
 
 def lay_out(folder: Path, user: Optional[int]) -> None:

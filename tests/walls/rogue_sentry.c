@@ -3,13 +3,16 @@
  *
  *   CALL ARG... [; CALL ARG...]           host calls; it stops at the first that fails
  *   broker KIND TREE FLAGS MODE STRING... a request to the broker
+ *   egress KIND NAME ADDRESS PORT COUNT   requests to the warden; after more than one it reads no answer, and stays
  *   report EXCESS KIND VALUE TEXT         a report, too long by EXCESS bytes; the text "*" has no end
  *
  * An argument is a number, a string, @PATH for the descriptor of the tree at that guest path, %N for that
  * of standard stream N, or $ for the last result. The exit status is the errno of the failure, or 0. */
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "net/egress/protocol.h"
 #include "platform/base/alloc.h"
 #include "platform/base/change_request.h"
 #include "platform/base/host.h"
@@ -80,6 +83,33 @@ static int64_t ask_broker(const char **words)
 	return result;
 }
 
+static void await_link(short events)
+{
+	host_call(ppoll, (&(struct pollfd){ .fd = BOOT_FD_EGRESS, .events = events }), 1, NULL, NULL);
+}
+
+static int64_t ask_warden(const char **words)
+{
+	uint64_t count = number_of(words[4]);
+	struct egress_message answer = { 0 }, request = { .kind = (uint32_t)number_of(words[0]) };
+	request.flow.remote = ip_from_v4(inet_addr(words[2]));
+	request.flow.remote_port = (uint16_t)number_of(words[3]);
+	memcpy(request.name, words[1], strnlen(words[1], sizeof(request.name)));
+	for (uint64_t i = 0; i < count; i++)
+		while (host_call(write, BOOT_FD_EGRESS, &request, sizeof(request)) == -EAGAIN)
+			await_link(POLLOUT);
+	if (count > 1) {
+		host_call(write, BOOT_FD_STREAMS + STDOUT_FILENO, "sent\n", strlen("sent\n"));
+		await_link(0);
+	}
+	while (answer.kind != request.kind) {
+		await_link(POLLIN);
+		if (host_call(read, BOOT_FD_EGRESS, &answer, sizeof(answer)) <= 0)
+			boot_fail("the warden does not answer");
+	}
+	return answer.error;
+}
+
 /* Then stays, so that the cli has to end it. */
 static _Noreturn void send_report(const char **words)
 {
@@ -107,7 +137,9 @@ int main(void)
 	const char **words = message.argv.items;
 	if (strcmp(words[0], "report") == 0)
 		send_report(words + 1);
-	int64_t result = strcmp(words[0], "broker") == 0 ? ask_broker(words + 1) : make_calls(words);
+	int64_t result = strcmp(words[0], "broker") == 0   ? ask_broker(words + 1)
+			 : strcmp(words[0], "egress") == 0 ? ask_warden(words + 1)
+							   : make_calls(words);
 	int status = result < 0 ? (int)-result << WAIT_STATUS_SHIFT : 0;
 	report_send(BOOT_FD_CONTROL, &(struct control_report){ .kind = REPORT_ENDED, .value = status });
 	_exit(EXIT_SUCCESS);
