@@ -58,6 +58,17 @@ static void open_the_gate(union sigval gate)
 	gate_open(*(struct gate *)gate.sival_ptr);
 }
 
+TEST(a_listener_that_has_been_reaped_is_passed_over)
+{
+	mqd_t queue = open_nameless_queue(O_RDWR);
+	pid_t child = OK(fork());
+	if (child == 0)
+		_exit(mq_notify(queue, &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 }));
+	CHECK_EQ(wait_for(child), 0);
+	OK(mq_send(queue, "a", 1, 0));
+	CHECK_EQ(receive(queue), 'a');
+}
+
 TEST(the_one_listener_hears_of_the_first_message)
 {
 	mqd_t queue = open_nameless_queue(0);

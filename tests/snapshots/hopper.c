@@ -1,6 +1,7 @@
 /* hopper SEED MILLISECONDS [flags of kordon do] CMD... runs CMD, and checkpoints it at seeded random moments, up to
- * so long apart. Mostly it then kills the sandbox and restores the image; sometimes it lets the sandbox run on.
- * It ends as CMD does, after a line of counts on stderr. With $HOPPER_KEEP, it leaves each state in that folder. */
+ * so long apart, or as long as the last took. Mostly it then kills the sandbox and restores the image; sometimes it
+ * lets the sandbox run on. It ends as CMD does, after a line of counts on stderr. With $HOPPER_KEEP, it leaves each
+ * state in that folder. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -100,13 +101,15 @@ int main(int argc, char **argv)
 	struct descriptors none = descriptors_none();
 	launch(&none);
 
-	for (;;) {
-		long delay = random() % longest;
+	for (nanos last_hop = 0;;) {
+		long delay = random() % max(longest, last_hop);
 		struct pollfd control = { .fd = sandbox.control, .events = POLLIN };
 		if (ppoll(&control, 1, &(struct timespec){ delay / SECOND, delay % SECOND }, NULL) > 0)
 			break;
 		relay_log();
+		nanos start = clock_monotonic();
 		hop(random() % ONE_IN_SO_MANY_RUNS_ON != 0);
+		last_hop = clock_monotonic() - start;
 	}
 	struct control_report report = report_await(sandbox.control);
 	end_sandbox();
