@@ -5,6 +5,7 @@ libcli_a_SOURCES = \
 	cli/budget.c \
 	cli/do.c \
 	cli/doctor.c \
+	cli/doctor_platforms.c \
 	cli/encode.c \
 	cli/environment.c \
 	cli/escapes.c \

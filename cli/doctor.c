@@ -6,10 +6,10 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/doctor_platforms.h"
 #include "cli/globals.h"
 #include "cli/launch.h"
 #include "sentry/boot/landlock.h"
@@ -20,8 +20,16 @@
 #define NOTIFY_SYNC_WAKE_UP 1
 #define HAS_FSGSBASE 2
 
-static const char usage[] = "Usage: kordon doctor\n\n"
-			    "Says which walls and fast paths this host has. Exits with 1 if no sandbox can start.\n";
+static const char usage[] =
+	"Usage: kordon doctor [--bench]\n\n"
+	"Says which walls, fast paths and platforms this host has. Exits with 1 if no sandbox can start.\n";
+
+static bool bench, time_calls;
+static const struct flag doctor_flags[] = {
+	{ "bench", 0, FLAG_SWITCH, NULL, "time the platforms, and have --platform auto take the faster", .on = &bench },
+	{ "time-calls", 0, FLAG_SWITCH, NULL, "only print the times of --bench, without a sandbox", .on = &time_calls },
+	{ 0 },
+};
 
 /* Has no trees, so a wall around it leaves nothing in sight. */
 static struct boot_message nothing;
@@ -121,40 +129,19 @@ static int run_probe(const struct probe *probe)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
-static void print_row(const char *name, bool works, const char *detail)
+void doctor_print_row(const char *name, bool works, const char *detail)
 {
 	printf("  %-24s%s%s%s\n", name, works ? "yes" : "no", *detail ? ": " : "", detail);
 }
 
-static double milliseconds(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)(now.tv_sec * SECOND + now.tv_nsec) / MILLISECOND;
-}
-
-/* If it fails, it says why on stderr. */
-static bool try_sandbox(void)
-{
-	puts("Sandbox");
-	fflush(stdout);
-	double start = milliseconds();
-	int pid = must(fork(), "start a process");
-	if (pid == 0) {
-		char *argv[] = { "do", "true", NULL };
-		close(STDIN_FILENO);
-		must(open("/", O_PATH), "open /");
-		exit(do_command(ARRAY_SIZE(argv) - 1, argv));
-	}
-	bool works = reap_child(pid) == 0;
-	print_row("kordon do true", works, works ? format_string("%.1f ms", milliseconds() - start) : "");
-	return works;
-}
-
 int doctor_command(UNUSED int argc, char **argv)
 {
-	if (*command_flags(argv + 1, "kordon doctor", NULL, usage))
+	if (*command_flags(argv + 1, "kordon doctor", doctor_flags, usage))
 		die("kordon doctor takes no arguments");
+	if (time_calls) {
+		doctor_time_calls();
+		return EXIT_SUCCESS;
+	}
 	nothing.settings.host_uid = geteuid();
 	nothing.settings.host_gid = getegid();
 	signal(SIGCHLD, SIG_DFL);
@@ -166,8 +153,11 @@ int doctor_command(UNUSED int argc, char **argv)
 		if (probe->heading)
 			puts(probe->heading);
 		int error = run_probe(probe);
-		print_row(probe->name, !error,
-			  error ? format_string("%s; %s", strerror(error), probe->if_missing) : "");
+		doctor_print_row(probe->name, !error,
+				 error ? format_string("%s; %s", strerror(error), probe->if_missing) : "");
 	}
-	return try_sandbox() ? EXIT_SUCCESS : EXIT_FAILURE;
+	bool works = doctor_try_platforms();
+	if (bench)
+		doctor_compare_platforms();
+	return works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -9,7 +9,7 @@ struct globals globals = { .platform = "auto", .log_format = "text", .overlay = 
 static const char *cgroup_manager = "cgroupfs";
 
 const struct flag global_flags[] = {
-	{ "platform", 0, FLAG_VALUE, "NAME", "how calls are caught: auto or trap", .value = &globals.platform },
+	{ "platform", 0, FLAG_VALUE, "NAME", "how calls are caught: auto, trap or kvm", .value = &globals.platform },
 	{ "network", 0, FLAG_VALUE, "MODE", "none (only loopback), sandbox or host", .value = &globals.network },
 	{ "pcap", 0, FLAG_VALUE, "FILE", "record the sandbox's packets in FILE", .value = &globals.pcap },
 	{ "strace", 0, FLAG_OPTIONAL, "CALLS", "log the guest's calls, or those listed", .value = &globals.strace },
@@ -64,7 +64,7 @@ char **command_flags(char **arguments, const char *command, const struct flag *f
 		flags_print(global_flags);
 		exit(EXIT_SUCCESS);
 	}
-	check_choice("platform", globals.platform, " auto trap systrap ", " kvm ", "auto or trap");
+	check_choice("platform", globals.platform, " auto trap systrap kvm ", "", "auto, trap or kvm");
 	check_choice("network", globals.network ?: "none", " none sandbox host ", "", "none, sandbox or host");
 	globals.overlay = format_string("%.*s", (int)strcspn(globals.overlay, ":"), globals.overlay);
 	check_choice("overlay", globals.overlay, " none root all ", "", "none, root or all");

@@ -46,7 +46,7 @@ class Commands(support.KordonTest):
             with self.subTest(arguments):
                 self.assert_fails(self.kordon(*arguments), 125, word)
         for flags, word in (
-                ("--platform kvm", "not supported yet"), ("--platform x", "auto"), ("--network x", "sandbox or host"),
+                ("--platform x", "auto"), ("--network x", "sandbox or host"),
                 ("--log-format xml", "json"), ("--log /missing/log", "/missing/log"), ("--strace=frob", "frob"),
                 ("--debug=maybe", "maybe"), ("--allow example.com", "not supported yet"),
                 ("--timeout soon", "soon"), ("--timeout -1", "-1"), ("--memory 1x", "1x"), ("--memory 1k", "8m"),
