@@ -75,4 +75,8 @@ check_PROGRAMS += rogue-guest
 rogue_guest_SOURCES = tests/guest/main.c tests/walls/rogue_guest.c
 rogue_guest_LDFLAGS = -pthread
 
-unit_tests_SOURCES += tests/unit/base.c
+check_PROGRAMS += rogue-kvm-guest
+rogue_kvm_guest_SOURCES = tests/guest/main.c tests/walls/rogue_kvm_guest.c
+rogue_kvm_guest_LDFLAGS = -pthread
+
+unit_tests_SOURCES += tests/unit/base.c tests/unit/kvm.c

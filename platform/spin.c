@@ -14,9 +14,9 @@
 #define INTERVAL_AT_REST 20
 #define INTERVAL_MAX 40
 #define SPIN_TIME 50
-/* A gap this long between two looks at the slot means that something else had the core. */
-#define PREEMPTED_GAP 100
 
+/* A gap this long between two looks at the slot means that something else had the core. */
+#define PREEMPTED_GAP (500 * MICROSECOND)
 #define INTERVAL_WEIGHT 8
 #define LOOKS_PER_GLANCE 32
 #define BACKOFF_MIN (2 * MILLISECOND)
@@ -116,7 +116,7 @@ bool spin_for_turn(struct spinner *spinner, const uint32_t *turn, const uint32_t
 			leave_core(cpu);
 		bool has_turn = glance(turn);
 		now = host_monotonic();
-		if (now - last > PREEMPTED_GAP * handoff_time) {
+		if (now - last > PREEMPTED_GAP) {
 			back_off(now);
 			return has_turn;
 		}

@@ -32,12 +32,17 @@ void kvm_context_rest(struct context *common)
 	spin_end(&context->spinner);
 	if (context->vcpu && context->vcpu->polled)
 		vcpu_rest(context->vcpu);
+	else
+		pool_offer(context->vcpu);
 }
 
 void kvm_context_leave(struct context *common)
 {
-	spin_end(&own(common)->spinner);
-	pool_release(own(common));
+	struct kvm_context *context = own(common);
+	struct vcpu *vcpu = context->vcpu;
+	spin_end(&context->spinner);
+	pool_release(context);
+	pool_offer(vcpu);
 }
 
 void kvm_context_interrupt(struct context *common)

@@ -28,6 +28,8 @@ void pool_allow_polling(unsigned cpus, nanos exit_time);
 /* Gives the context a vCPU for one turn. Sleeps while all are busy, and returns false if it is interrupted. */
 MUST_USE bool pool_begin_turn(struct kvm_context *context);
 void pool_end_turn(struct kvm_context *context);
+/* Passes a vCPU that is not busy to a context that waits for one, if any does. */
+void pool_offer(struct vcpu *vcpu);
 /* Takes its vCPU away, and the extended state with it. */
 void pool_release(struct kvm_context *context);
 /* Stops every vCPU. */

@@ -134,13 +134,29 @@ static struct vcpu *find_polled(void)
 	return NULL;
 }
 
+void pool_offer(struct vcpu *vcpu)
+{
+	struct kvm_context *next = list_first(&waiting, struct kvm_context, waiting_node);
+	if (likely(!next) || !vcpu || vcpu->polled)
+		return;
+	list_remove(&next->waiting_node);
+	next->promised = evict(vcpu);
+	vcpu->busy = true;
+	vcpu->last_turn = ++turns;
+	caller_wake(next->waiter);
+}
+
 static void end_time_slice(struct timer *timer)
 {
 	if (list_empty(&waiting))
 		return;
-	struct vcpu *oldest = survey(false).busy;
-	if (oldest)
-		vcpu_kick(oldest);
+	struct survey found = survey(false);
+	if (found.unused || found.resting) {
+		pool_offer(found.unused ?: found.resting);
+	} else {
+		found.busy->overdue = true;
+		vcpu_kick(found.busy);
+	}
 	timer_start(timer, deadline_after(TIME_SLICE));
 }
 
@@ -184,14 +200,11 @@ bool pool_begin_turn(struct kvm_context *context)
 void pool_end_turn(struct kvm_context *context)
 {
 	struct vcpu *vcpu = context->vcpu;
-	struct kvm_context *next = vcpu->polled ? NULL : list_first(&waiting, struct kvm_context, waiting_node);
-	vcpu->busy = next != NULL;
-	if (likely(!next))
-		return;
-	list_remove(&next->waiting_node);
-	next->promised = evict(vcpu);
-	vcpu->last_turn = ++turns;
-	caller_wake(next->waiter);
+	vcpu->busy = false;
+	if (unlikely(vcpu->overdue)) {
+		vcpu->overdue = false;
+		pool_offer(vcpu);
+	}
 }
 
 void pool_shutdown(void)

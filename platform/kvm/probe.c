@@ -49,7 +49,7 @@ static nanos run_trial(const struct trial *trial, const char **why)
 	*frame_bytes(trial->frames + SECOND_FRAME) = SECOND_FRAME;
 	map_frame(trial, CODE_ADDR, PROT_READ | PROT_EXEC, CODE_FRAME);
 	map_frame(trial, DATA_ADDR, PROT_READ, FIRST_FRAME);
-	*why = "its KVM does not run a system call as a processor would, which happens on a paravirtual host (PVM)";
+	*why = "KVM does not run a system call as a processor would, which happens on a paravirtual host (PVM)";
 	nanos least = FOREVER;
 	for (int i = 0; i < TIMED_STOPS; i++) {
 		nanos start = host_monotonic();
@@ -57,7 +57,7 @@ static nanos run_trial(const struct trial *trial, const char **why)
 			return -ENOTSUP;
 		least = min(least, host_monotonic() - start);
 	}
-	*why = "its KVM does not use nested paging (EPT or NPT)";
+	*why = "KVM does not use nested paging (EPT or NPT)";
 	map_frame(trial, DATA_ADDR, PROT_READ, SECOND_FRAME);
 	return run_once(trial) == SECOND_FRAME ? max(least, MICROSECOND) : -ENOTSUP;
 }

@@ -24,6 +24,7 @@ struct vcpu {
 	/* The pool's. */
 	struct kvm_context *context;
 	bool busy; /* has its turn, or is promised to a context */
+	bool overdue; /* goes to a waiting context after this turn */
 	uint64_t last_turn;
 
 	/* The space's. */

@@ -1,5 +1,5 @@
 /* guest-tests [PREFIX...] runs the tests whose FILE.NAME starts with a prefix, or all of them,
- * in folders below $TMPDIR. */
+ * in folders below $TMPDIR. $KORDON_PATIENCE is the time limit of each, in seconds. */
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
@@ -124,7 +124,8 @@ static int run(const struct entry *entry)
 		entry->test();
 		_exit(EXIT_SUCCESS);
 	}
-	alarm(TIME_LIMIT_SECONDS);
+	const char *patience = getenv("KORDON_PATIENCE");
+	alarm(patience ? (unsigned)strtoul(patience, NULL, 10) : TIME_LIMIT_SECONDS);
 	/* The group's number stays ours until its leader is reaped. */
 	siginfo_t ended;
 	while (waitid(P_PID, running_group, &ended, WEXITED | WNOWAIT) != 0)

@@ -213,7 +213,11 @@ TEST(the_user_timeout_gives_up_on_a_peer_that_does_not_read)
 {
 	struct pair pair = tcp_pair();
 	OK(tcp_set(pair.a, TCP_USER_TIMEOUT, 1500));
-	fill_socket(pair.a);
+	/* In few calls, so that even an emulator is done well within the timeout. */
+	static char plenty[1 << 20];
+	while (send(pair.a, plenty, sizeof(plenty), MSG_DONTWAIT) > 0)
+		;
+	CHECK_EQ(errno, EAGAIN);
 	await_events(pair.a, 0);
 	CHECK_EQ(get_int(pair.a, SO_ERROR), ETIMEDOUT);
 }

@@ -16,6 +16,7 @@ from .report import Outcome, Report, run, side_by_side
 
 NOBODY = 65534
 ENGINES_TIME_LIMIT = "4m"
+KVM_TIME_LIMIT = "4m"
 # Not `all`: that starts a second make, which would race with the first for libsentry.a.
 PROGRAMS = ("all-am", "check-programs")
 APPS_FOLDER = TOP / "tests/apps"
@@ -117,6 +118,15 @@ def engines(report: Report) -> None:
         report.suite("Docker, Podman and containerd", run(["timeout", ENGINES_TIME_LIMIT, *command]))
 
 
+def kvm(report: Report) -> None:
+    if not shutil.which("apt-get"):
+        report.skip("the KVM platform", "its rig's kernel comes from Debian's packages, and there is no apt-get")
+    elif build(report, "build for the KVM platform", BUILD, "", *PROGRAMS):
+        command = [sys.executable, "-B", "-m", "tests.rigs.kvm", "--quick"]
+        report.suite("the KVM platform, in part", run(["timeout", KVM_TIME_LIMIT, *command]))
+
+
 SUITES: dict[str, Callable[[Report], None]] = {
     "clang": clang, "unit": unit, "fuzz": fuzz, "guest": guest, "e2e": e2e, "apps": apps, "engines": engines,
+    "kvm": kvm,
 }
