@@ -63,6 +63,7 @@ include cli/cli.mk
 include cli/image/image.mk
 include cli/keeper/keeper.mk
 include cli/oci/oci.mk
+include cli/driver/driver.mk
 include cli/policy/policy.mk
 include cli/snapshot/snapshot.mk
 include cli/warden/warden.mk

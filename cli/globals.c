@@ -6,6 +6,8 @@
 
 struct globals globals = { .platform = "auto", .log_format = "text", .overlay = "none", .rootless = "auto" };
 
+char **program_arguments;
+
 static const char *cgroup_manager = "cgroupfs";
 
 const struct flag global_flags[] = {

@@ -13,6 +13,7 @@ struct globals {
 };
 
 extern struct globals globals;
+extern char **program_arguments; /* as main() got them */
 extern const struct flag global_flags[];
 
 /* Parses a command's flags and the global ones, and returns the words after them. For --help it

@@ -72,6 +72,7 @@ static void occupy_standard_streams(void)
 int main(int argc, char **argv)
 {
 	occupy_standard_streams();
+	program_arguments = argv;
 	char **words = command_flags(argv + (argc > 0), "kordon", NULL, usage());
 	if (!words[0])
 		die("no command given; try kordon do CMD, or see kordon --help");
