@@ -7,6 +7,7 @@
 #include "cli/image/commands.h"
 #include "cli/named/named.h"
 #include "cli/oci/commands.h"
+#include "cli/review/commands.h"
 #include "cli/snapshot/snapshot.h"
 #include "cli/syscalls.h"
 
@@ -15,6 +16,9 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "do", "run a command in a new sandbox", do_command },
+	{ "diff", "show what a named sandbox has changed", diff_command },
+	{ "apply", "write those changes to the host", apply_command },
+	{ "cp", "copy files into or out of a sandbox", cp_command },
 	{ "pull", "bring an image into the store", pull_command },
 	{ "images", "list, remove or prune the stored images", images_command },
 	{ "audit", "show or verify an audit log", audit_command },
@@ -46,7 +50,9 @@ static const struct command {
 };
 
 static const char *const planned_commands[] = {
-	"diff", "apply", "cp", "serve", "mcp", "debug",
+	"serve",
+	"mcp",
+	"debug",
 };
 
 static char *usage(void)

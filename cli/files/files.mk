@@ -4,4 +4,6 @@ libsentry_a_SOURCES += \
 	sentry/files/watch.c
 
 libcli_a_SOURCES += \
-	cli/files/client.c
+	cli/files/client.c \
+	cli/files/copy.c \
+	cli/files/cp.c

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -95,7 +96,7 @@ static const char *copy_body(int socket, uint64_t limit, int fd)
 	return "the sandbox sends more changes than its memory could hold";
 }
 
-static uint16_t project_number(const struct boot_message *message)
+uint16_t changes_project_number(const struct boot_message *message)
 {
 	for (uint32_t i = 0; i < message->node_count; i++)
 		if (message->nodes[i].is.is_project && message->nodes[i].is.kind == NODE_COW)
@@ -123,7 +124,8 @@ const char *changes_request(int via, const struct boot_message *message, struct 
 
 const char *changes_collect(int via, const struct boot_message *message, enum changes_scope scope, int fd)
 {
-	struct control_command command = { .changes = { .mount = scope == CHANGES_ALL ? 0 : project_number(message),
+	struct control_command command = { .changes = { .mount = scope == CHANGES_ALL ? 0
+										      : changes_project_number(message),
 							.digests_only = scope == CHANGES_NAMES } };
 	return changes_request(via, message, command, fd);
 }
@@ -150,6 +152,21 @@ int changes_open_kept(int folder)
 	const char *failure = changes_check_header(must(fd, "open the sandbox's changes"));
 	if (failure)
 		die("%s", failure);
+	return fd;
+}
+
+int changes_scratch_file(int folder)
+{
+	int fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, KEPT_MODE);
+	return fd >= 0 ? fd : must(memfd_create("kordon-changes", MFD_CLOEXEC), "make room for the sandbox's changes");
+}
+
+int changes_make_empty(const struct boot_message *message)
+{
+	const struct ending_record end = { { RECORD_END, sizeof(end.error) }, 0 };
+	int fd = changes_scratch_file(-1);
+	if (!write_preamble(message, fd) || !write_all(fd, &end, sizeof(end)))
+		die("cannot write the sandbox's changes: %m");
 	return fd;
 }
 

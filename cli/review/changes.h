@@ -18,10 +18,15 @@ enum changes_scope {
 const char *changes_collect(int via, const struct boot_message *message, enum changes_scope scope, int fd);
 /* The same, for what the `changes` of a command ask for. */
 const char *changes_request(int via, const struct boot_message *message, struct control_command command, int fd);
+/* For its `mount`; that of no mount if the current folder is not copy-on-write. */
+uint16_t changes_project_number(const struct boot_message *message);
 /* Replaces KEPT_CHANGES in a folder in one step, durably. */
 const char *changes_keep(int via, const struct boot_message *message, int folder);
 /* Opens that file for reading, as for BOOT_FD_CHANGES. -1 if there is none. Dies if this version cannot read it. */
 int changes_open_kept(int folder);
+/* A file with no name, in the folder or else in memory; and one that tells of no changes. Both die on failure. */
+int changes_scratch_file(int folder);
+int changes_make_empty(const struct boot_message *message);
 
 /* These two compare the changes with the host, and can serve only one sandbox in a process. */
 

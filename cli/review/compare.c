@@ -309,22 +309,25 @@ static void examine(struct walk *walk, struct visit *visit)
 	change.is_linked = !S_ISDIR(status.stx_mode) && status.stx_nlink > 1;
 	change.stamp = change_stamp(&status, change.is_linked);
 	change.error = change.error ?: find_guest_version(walk, visit, &change.after);
+	place->is_known = visit->has_entry || change.after.mode;
 	bool is_untouched = !visit->has_entry && !visit->node && visit->origin == place && !place->leads_to_node;
 	if (change.error && is_untouched)
 		return;
 	if (!change.error && change.before.mode && !change.after.mode && was_never_seen(walk, visit, &change)) {
-		place->parent->stays = true;
+		for (struct place *above = place->parent; above && !above->stays; above = above->parent)
+			above->stays = true;
 		return;
 	}
 	find_guard(walk, visit, &change);
 	change.guard = visit->guard;
 	change.guarded_at = visit->guarded_at;
-	if (S_ISDIR(change.before.mode) && !is_untouched)
+	if (S_ISDIR(change.before.mode))
 		remove_draft(walk, place);
 	if (!change.error && (S_ISDIR(change.before.mode) || S_ISDIR(change.after.mode)))
 		change.error = descend(walk, visit, &change);
 	/* Of the folders above a named place, only those are wanted that it needs. */
-	if (visit->is_wanted || (S_ISDIR(change.after.mode) && !S_ISDIR(change.before.mode)))
+	bool is_needed = S_ISDIR(change.after.mode) && !S_ISDIR(change.before.mode);
+	if (place->parent && (visit->is_wanted || is_needed))
 		judge(walk, visit, &status, &change);
 }
 

@@ -51,12 +51,18 @@ int host_folder_open(struct host_folder *folder)
 	return min(folder->root_fd, 0);
 }
 
-void host_folder_finish(struct host_folder *folder)
+void host_folder_leave(struct host_folder *folder)
 {
 	host_close(folder->open_fd);
-	host_close(folder->root_fd);
-	folder->open_fd = folder->root_fd = -1;
+	folder->open_fd = -1;
 	folder->open_place = NULL;
+}
+
+void host_folder_finish(struct host_folder *folder)
+{
+	host_folder_leave(folder);
+	host_close(folder->root_fd);
+	folder->root_fd = -1;
 }
 
 struct place *place_child(struct host_folder *folder, struct place *parent, const char *name)

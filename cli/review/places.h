@@ -18,6 +18,7 @@ struct place {
 	bool leads_to_node; /* it, or a place below it, has one */
 	bool is_named, leads_to_named; /* by the user */
 	bool was_compared;
+	bool is_known; /* the guest has something there, or has removed it */
 	bool is_needed; /* a change elsewhere takes its data from here */
 	bool stays; /* something in it is not to be removed */
 	bool has_failed; /* so nothing can be made in it */
@@ -36,6 +37,8 @@ struct host_folder {
 void host_folder_init(struct host_folder *folder, const char *path, const char *guest_path);
 /* 0 or -errno. */
 MUST_USE int host_folder_open(struct host_folder *folder);
+/* Forgets the folder that was entered last. */
+void host_folder_leave(struct host_folder *folder);
 void host_folder_finish(struct host_folder *folder);
 
 /* Adds it if it is new. `name` must be a plain one, and is copied. */

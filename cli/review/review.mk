@@ -5,9 +5,12 @@ libsentry_a_SOURCES += \
 	sentry/boot/changes.c
 
 libcli_a_SOURCES += \
+	cli/review/apply.c \
 	cli/review/changes.c \
+	cli/review/commands.c \
 	cli/review/compare.c \
 	cli/review/contents.c \
+	cli/review/draft.c \
 	cli/review/guarded.c \
 	cli/review/hunks.c \
 	cli/review/journal.c \
