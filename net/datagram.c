@@ -22,13 +22,18 @@ size_t datagram_cost(size_t length)
 	return length + DATAGRAM_OVERHEAD;
 }
 
+void datagram_enqueue(struct datagram_queue *queue, struct datagram *datagram)
+{
+	list_append(&queue->datagrams, &datagram->node);
+	queue->cost += datagram_cost(datagram->length);
+	queue->count++;
+}
+
 void datagram_append(struct socket *socket, struct datagram_queue *queue, struct datagram *datagram)
 {
 	if (socket->options.timestamp)
 		datagram->arrival = clock_realtime();
-	list_append(&queue->datagrams, &datagram->node);
-	queue->cost += datagram_cost(datagram->length);
-	queue->count++;
+	datagram_enqueue(queue, datagram);
 	socket_wake(socket, POLL_READABLE);
 }
 

@@ -29,7 +29,8 @@ static inline struct datagram *datagram_first(const struct datagram_queue *queue
 	return list_first(&queue->datagrams, struct datagram, node);
 }
 
-/* Appends it whatever the bound, and wakes the readers of `socket`. */
+/* Appends it whatever the bound. The second also stamps it, and wakes the readers of `socket`. */
+void datagram_enqueue(struct datagram_queue *queue, struct datagram *datagram);
 void datagram_append(struct socket *socket, struct datagram_queue *queue, struct datagram *datagram);
 /* The same within the socket's receive buffer. Otherwise frees it, counts the drop and gives false. */
 bool datagram_deliver(struct socket *socket, struct datagram_queue *queue, struct datagram *datagram);

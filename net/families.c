@@ -23,6 +23,11 @@ void socket_use_host_network(void)
 	creators[AF_INET] = creators[AF_INET6] = creators[AF_NETLINK] = host_socket_create;
 }
 
+bool socket_uses_host_network(void)
+{
+	return on_host_network;
+}
+
 int socket_create(int family, int type, int protocol, struct socket **out)
 {
 	if (family < 0 || family >= FAMILY_LIMIT)

@@ -20,6 +20,9 @@ libsentry_a_SOURCES += \
 	net/inet/reassembly.c \
 	net/inet/report.c \
 	net/inet/route.c \
+	net/inet/saved.c \
+	net/inet/saved_counters.c \
+	net/inet/saved_layer.c \
 	net/inet/socket.c \
 	net/inet/statistics.c \
 	net/inet/sysctl.c \

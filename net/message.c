@@ -74,7 +74,8 @@ static int gather_files(struct message *message, struct cursor numbers, const st
 {
 	size_t held = message->files ? message->files->count : 0;
 	size_t total = held + numbers.left / sizeof(uint32_t);
-	if (total == held)
+	/* A send that was saved part done has passed them on, and they may be closed by now. */
+	if (total == held || current->progress.bytes)
 		return 0;
 	if (total > BUNDLE_MAX)
 		return -EINVAL;

@@ -7,6 +7,7 @@ libsentry_a_SOURCES += \
 	net/egress/names.c \
 	net/families.c \
 	net/host/options.c \
+	net/host/saved.c \
 	net/host/socket.c \
 	net/host/transfer.c \
 	net/message.c \
@@ -23,6 +24,7 @@ libsentry_a_SOURCES += \
 	net/netlink/unix_diag.c \
 	net/options.c \
 	net/proc.c \
+	net/saved.c \
 	net/socket.c \
 	net/tunnel.c \
 	net/unix/connect.c \
@@ -31,6 +33,7 @@ libsentry_a_SOURCES += \
 	net/unix/packets.c \
 	net/unix/records.c \
 	net/unix/report.c \
+	net/unix/saved.c \
 	net/unix/socket.c \
 	net/unix/stream.c \
 	sentry/sys/sendrecv.c \

@@ -4,9 +4,7 @@
 #include "net/socket.h"
 #include "platform/base/caller.h"
 
-/* Linux's least sizes, and the highest priority that needs no privilege. */
-#define SEND_BUFFER_MIN 4608
-#define RECEIVE_BUFFER_MIN 2304
+/* The highest that needs no privilege. */
 #define PRIORITY_MAX 6
 
 struct abi_linger {

@@ -7,6 +7,9 @@
 /* As net.core.{r,w}mem_default and _max. */
 #define SOCKET_BUFFER_DEFAULT 212992
 #define SOCKET_BUFFER_MAX (4 << 20)
+/* Linux's least sizes. */
+#define SEND_BUFFER_MIN 4608
+#define RECEIVE_BUFFER_MIN 2304
 
 /* The arguments of one getsockopt() or setsockopt(). */
 struct socket_option {

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "fs/transfer.h"
+#include "net/saved.h"
 #include "platform/base/caller.h"
 
 void socket_init(struct socket *socket, const struct socket_ops *ops, int family, int type, int protocol)
@@ -92,6 +93,14 @@ static int64_t attempt_exchange(struct transfer *transfer)
 	return count;
 }
 
+/* For a call that was saved part done. transfer_run() skips the bytes. */
+static void resume_exchange(struct socket *socket, struct message *message, bool send)
+{
+	message->done = min(current->progress.bytes, message->data->left);
+	if (!send && socket->ops->resume_receive)
+		socket->ops->resume_receive(socket, message);
+}
+
 static int64_t run_exchange(struct socket *socket, struct message *message, bool send, bool nonblocking, size_t enough)
 {
 	struct exchange exchange = {
@@ -99,6 +108,8 @@ static int64_t run_exchange(struct socket *socket, struct message *message, bool
 		.message = message,
 		.enough = socket->type == SOCK_STREAM ? enough : 0,
 	};
+	if (unlikely(current->progress.bytes))
+		resume_exchange(socket, message, send);
 	return transfer_run(&exchange.transfer);
 }
 
@@ -131,6 +142,7 @@ static int64_t attempt_connect(struct transfer *transfer)
 		return err;
 	if (call->unfinished == -EAGAIN)
 		call->unfinished = err;
+	current->progress.items = call->unfinished == -EINPROGRESS;
 	return -EAGAIN;
 }
 
@@ -141,7 +153,11 @@ int socket_connect(struct socket *socket, const struct socket_address *address, 
 	struct connection_attempt call = {
 		{ attempt_connect, socket->file, true, nonblocking, NULL }, address, fs, -EAGAIN
 	};
+	/* A restored call finds the attempt that it began itself. */
+	if (unlikely(current->progress.items))
+		call.unfinished = -EINPROGRESS;
 	int err = (int)transfer_run(&call.transfer);
+	current->progress.items = 0;
 	return err == -EAGAIN ? call.unfinished : err;
 }
 
@@ -171,8 +187,10 @@ void socket_linger(struct file *file)
 	    !socket->options.linger_seconds)
 		return;
 	nanos deadline = deadline_after(socket->options.linger_seconds * SECOND);
+	current->progress.all = true;
 	while (!socket->ops->drain(socket) && file_wait(file, POLL_WRITABLE, deadline) == 0)
 		;
+	current->progress.all = false;
 }
 
 /* These two serve splice() and sendfile(). */
@@ -215,7 +233,29 @@ static void socket_release(struct file *file)
 	socket->ops->release(socket);
 }
 
+static const struct file_ops socket_file_ops;
+
+static void save_socket_file(void *object)
+{
+	const struct file *file = object;
+	const struct socket *socket = file->data;
+	save_file_common(file);
+	save_needed("socket", socket->ops->saved, socket);
+}
+
+static void *create_socket_file(const struct record *record)
+{
+	struct socket *socket = load_object(record, "socket", "socket");
+	LOAD_CHECK(!socket->file);
+	socket->file = load_anonymous_file(record, S_IFSOCK, &socket_file_ops, socket);
+	socket->file->queue = &socket->queue;
+	return socket->file;
+}
+
+SAVED_FILE_TYPE(saved_socket_file, "socket-file", .save = save_socket_file, .create = create_socket_file);
+
 static const struct file_ops socket_file_ops = {
+	.saved = &saved_socket_file,
 	.read = socket_read,
 	.write = socket_write,
 	.poll = socket_poll,

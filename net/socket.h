@@ -16,10 +16,12 @@ enum {
 	SHUT_BOTH = SHUT_RECEIVE | SHUT_SEND,
 };
 
+struct saved_type;
 struct socket;
 
 /* `fs` is where a name in the file system is looked up. */
 struct socket_ops {
+	const struct saved_type *saved; /* see net/saved.h */
 	int (*bind)(struct socket *socket, const struct socket_address *address, const struct fs_context *fs);
 	/* As a non-blocking connect(): -EINPROGRESS, then -EALREADY, then the outcome, once; or -EAGAIN if
 	 * it could not start. After any of those three, a blocking call asks again at each wake-up for
@@ -53,6 +55,8 @@ struct socket_ops {
 	/* For a close with SO_LINGER: ends the sending side, and says whether the peer has taken it all.
 	 * It is asked again at each wake-up for POLLOUT or trouble. */
 	bool (*drain)(struct socket *socket);
+	/* A restored task goes on with a receive that had some bytes. Gives the message what came with those. */
+	void (*resume_receive)(struct socket *socket, struct message *message);
 };
 
 /* Embedded in each protocol's own structure. */
@@ -104,6 +108,7 @@ bool socket_ends_instead_of_waiting(const struct socket *socket, const struct me
 MUST_USE int network_ioctl(int family, uint32_t command, const struct ioctl_arg *arg);
 /* From now on, the guest's network is the host's. */
 void socket_use_host_network(void);
+bool socket_uses_host_network(void);
 MUST_USE int socket_create(int family, int type, int protocol, struct socket **out);
 /* Gives a socket its file, which then owns it. Without memory it releases the socket and gives NULL. */
 MUST_USE struct file *socket_open(struct socket *socket, bool nonblocking);

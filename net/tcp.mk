@@ -13,6 +13,8 @@ libsentry_a_SOURCES += \
 	net/tcp/recovery.c \
 	net/tcp/report.c \
 	net/tcp/ring.c \
+	net/tcp/saved.c \
+	net/tcp/saved_connection.c \
 	net/tcp/scoreboard.c \
 	net/tcp/secrets.c \
 	net/tcp/segment.c \

@@ -9,6 +9,8 @@
 struct host_socket {
 	struct socket socket;
 	struct host_watch watch;
+	uint32_t backlog;
+	bool has_joined_group; /* the host does not say which */
 };
 
 static inline int host_fd(const struct socket *socket)
@@ -25,3 +27,6 @@ int host_get_option(struct socket *socket, struct socket_option *option);
 int host_set_option(struct socket *socket, const struct socket_option *option);
 void host_option_changed(struct socket *socket, int name);
 int64_t host_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg);
+
+/* saved.c */
+extern const struct saved_type saved_host_socket;

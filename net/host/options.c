@@ -40,6 +40,9 @@ int host_set_option(struct socket *socket, const struct socket_option *option)
 {
 	if (!is_passed_on(option))
 		return -ENOPROTOOPT;
+	if ((option->level == IPPROTO_IP && option->name == IP_ADD_MEMBERSHIP) ||
+	    (option->level == IPPROTO_IPV6 && option->name == IPV6_JOIN_GROUP))
+		container_of(socket, struct host_socket, socket)->has_joined_group = true;
 	uint8_t value[VALUE_MAX];
 	uint32_t length = min(option->length, (uint32_t)sizeof(value));
 	return option_read(option, value, length)

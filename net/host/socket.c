@@ -88,6 +88,9 @@ static int host_connect(struct socket *socket, const struct socket_address *addr
 {
 	if (socket->family == AF_NETLINK && (address->nl.port || address->nl.groups))
 		return -EPERM;
+	/* A restore has reset the attempt that was under way. */
+	if (socket->type == SOCK_STREAM && socket->error)
+		return socket_take_error(socket);
 	return (int)host_call(connect, host_fd(socket), address->bytes, address->length);
 }
 
@@ -102,6 +105,7 @@ static int host_listen(struct socket *socket, uint32_t backlog)
 {
 	int err = (int)host_call(listen, host_fd(socket), backlog);
 	socket->listening |= err == 0;
+	container_of(socket, struct host_socket, socket)->backlog = backlog;
 	return err;
 }
 
@@ -143,6 +147,7 @@ static bool host_drain(struct socket *socket)
 }
 
 static const struct socket_ops host_ops = {
+	.saved = &saved_host_socket,
 	.bind = host_bind,
 	.connect = host_connect,
 	.name = host_name,

@@ -1,5 +1,6 @@
 /* What a datagram socket receives: datagrams, errors, and the control messages that describe both. */
 #include "net/inet/endpoint.h"
+#include "net/inet/saved.h"
 #include "platform/base/alloc.h"
 
 #define IPV4_OPTIONS_MAX 40
@@ -244,4 +245,36 @@ int64_t endpoint_receive(struct socket *socket, struct message *message)
 		kfree(arrival);
 	}
 	return count;
+}
+
+static const struct saved_member arrival_members[] = {
+	SAVED_FLOW(struct arrival, flow),
+	SAVED_BYTES("own", struct arrival, own),
+	SAVED_NUMBER("interface", struct arrival, interface),
+	SAVED_NUMBER("hop-limit", struct arrival, hop_limit),
+	SAVED_NUMBER("traffic-class", struct arrival, traffic_class),
+	SAVED_BYTES("options", struct arrival, options),
+	SAVED_BOUNDED("option-bytes", struct arrival, option_bytes, IPV4_OPTIONS_MAX),
+	SAVED_BYTES("extended-error", struct arrival, error),
+	SAVED_BYTES("reporter", struct arrival, reporter),
+	{ 0 },
+};
+
+void save_arrivals(const char *name, const struct datagram_queue *queue)
+{
+	list_for_each(&queue->datagrams, struct arrival, arrival, datagram.node) {
+		save_begin(name);
+		save_datagram(&arrival->datagram);
+		save_members(arrival_members, arrival);
+		save_end();
+	}
+}
+
+void load_arrivals(const struct record *record, const char *name, struct datagram_queue *queue)
+{
+	load_each(record, name, field) {
+		struct arrival *arrival = load_datagram(field, queue, sizeof(*arrival));
+		load_members(field, arrival_members, arrival);
+		LOAD_CHECK(arrival->error.error <= SOCKET_ERROR_MAX);
+	}
 }

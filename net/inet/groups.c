@@ -2,6 +2,7 @@
 #include "net/inet/groups.h"
 
 #include "net/inet/icmp.h"
+#include "net/inet/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/hash.h"
 
@@ -104,4 +105,25 @@ bool group_is_heard(const struct interface *interface, struct ip_address group)
 bool group_is_wanted(const struct ip_socket *ip, struct ip_address group, uint32_t interface)
 {
 	return (ip_is_v4(group) ? ip->options.multicast_all : ip->options.multicast_all6) || find(ip, group, interface);
+}
+
+void save_groups(const struct ip_socket *ip)
+{
+	list_for_each(&ip->groups, struct membership, membership, node) {
+		save_begin("group");
+		save_bytes("address", &membership->group, sizeof(membership->group));
+		save_uint("interface", membership->interface);
+		save_end();
+	}
+}
+
+void load_groups(const struct record *record, struct ip_socket *ip)
+{
+	load_each(record, "group", field) {
+		struct ip_address group;
+		load_exactly(field, "address", &group, sizeof(group));
+		int err = group_join(ip, group, (uint32_t)load_uint(field, "interface", UINT32_MAX));
+		/* A membership ends with its link. */
+		load_must(err == -ENODEV ? 0 : err);
+	}
 }

@@ -1,6 +1,7 @@
 /* Ping sockets, which let anyone send echo requests. The identifier of an echo serves as its port. */
 #include "net/inet/endpoint.h"
 #include "net/inet/icmp.h"
+#include "net/inet/saved.h"
 #include "net/inet/sysctl.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
@@ -38,10 +39,19 @@ static bool may_ping(const struct cred *cred)
 	return false;
 }
 
+static void *create_ping(const struct record *record)
+{
+	return load_endpoint(record, &saved_ping_socket);
+}
+
+SAVED_SOCKET_TYPE(saved_ping_socket, "ping-socket", .save = save_endpoint, .create = create_ping,
+		  .finish = finish_socket);
+
 int ping_create(int family, int type, int protocol, struct socket **out)
 {
 	static const struct socket_ops ops = {
 		ENDPOINT_OPS,
+		.saved = &saved_ping_socket,
 		.bind = endpoint_bind,
 		.send = ping_send,
 		.get_option = ip_get_option,

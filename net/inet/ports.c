@@ -1,6 +1,7 @@
 /* The port table. Each port lists its receivers apart from its other holders. */
 #include "net/inet/ports.h"
 
+#include "net/inet/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/hash.h"
 #include "platform/base/random.h"
@@ -15,6 +16,8 @@ struct port {
 	bool only_outgoing; /* all its holders got it from port_bind_outgoing() */
 };
 
+static uint64_t last_turn;
+
 static struct port *find(const struct port_table *table, uint16_t number)
 {
 	return tree_entry(tree_find(&table->ports, number), struct port, node);
@@ -23,6 +26,7 @@ static struct port *find(const struct port_table *table, uint16_t number)
 static void link_holder(struct ip_socket *ip)
 {
 	bool receives = ip->socket.type != SOCK_STREAM || ip->socket.listening;
+	ip->port_turn = ++last_turn;
 	list_remove(&ip->port_node);
 	list_prepend(receives ? &ip->port->receivers : &ip->port->others, &ip->port_node);
 }
@@ -216,5 +220,30 @@ void port_for_each(const struct port_table *table, void (*visit)(struct ip_socke
 			visit(ip, data);
 		list_for_each(&port->others, struct ip_socket, ip, port_node)
 			visit(ip, data);
+	}
+}
+
+void save_port(const struct ip_socket *ip)
+{
+	if (!ip->port)
+		return;
+	save_uint("port-turn", ip->port_turn);
+	save_uint("port-is-outgoing", ip->port->only_outgoing);
+}
+
+/* Who may share a port was settled when each took it, by the options of that time. */
+void load_port(const struct record *record, struct port_table *table, struct ip_socket *ip)
+{
+	if (!load_field(record, "port-turn"))
+		return;
+	load_must(hold(table, ip, ip->flow.local_port, load_uint(record, "port-is-outgoing", true)) ? -ENOMEM : 0);
+	ip->port_turn = load_uint(record, "port-turn", INT64_MAX);
+	last_turn = max(last_turn, ip->port_turn);
+	struct list *receivers = &ip->port->receivers;
+	if (list_first(receivers, struct ip_socket, port_node) != ip)
+		return;
+	for (struct ip_socket *next; (next = list_next(receivers, ip, port_node)) && next->port_turn > ip->port_turn;) {
+		list_remove(&ip->port_node);
+		list_insert_after(&next->port_node, &ip->port_node);
 	}
 }

@@ -2,6 +2,7 @@
  * source, and the checksum of what it sends is always ours. */
 #include "net/inet/endpoint.h"
 #include "net/inet/icmp.h"
+#include "net/inet/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 
@@ -92,14 +93,27 @@ static void raw_release(struct socket *socket)
 	endpoint_release(socket);
 }
 
+static void save_raw(void *object)
+{
+	const struct raw_socket *raw = object;
+	save_endpoint(object);
+	save_bytes("filter", raw->blocked, sizeof(raw->blocked));
+}
+
+static void *create_raw(const struct record *record)
+{
+	struct raw_socket *raw = raw_of(&load_endpoint(record, &saved_raw_socket)->ip.socket);
+	load_exactly(record, "filter", raw->blocked, sizeof(raw->blocked));
+	return raw;
+}
+
+SAVED_SOCKET_TYPE(saved_raw_socket, "raw-socket", .save = save_raw, .create = create_raw, .finish = finish_socket);
+
 int raw_create(int family, int type, int protocol, struct socket **out)
 {
 	static const struct socket_ops ops = {
-		ENDPOINT_OPS,
-		.bind = raw_bind,
-		.send = raw_send,
-		.get_option = raw_get_option,
-		.set_option = raw_set_option,
+		ENDPOINT_OPS,		.saved = &saved_raw_socket,   .bind = raw_bind,
+		.send = raw_send,	.get_option = raw_get_option, .set_option = raw_set_option,
 		.release = raw_release,
 	};
 	if (!cred_capable(current->cred, CAP_NET_RAW))

@@ -101,12 +101,9 @@ static void insert(struct route *route)
 	announce(route, true);
 }
 
-int route_add(const struct route *model, enum route_conflict conflict)
+static int add_complete(struct route wanted, enum route_conflict conflict)
 {
-	struct route wanted = *model, *replaced = NULL;
-	int err = complete(&wanted);
-	if (err < 0)
-		return err;
+	struct route *replaced = NULL;
 	for_each_route(other) {
 		if (!same_destination(other, &wanted) || other->metric != wanted.metric)
 			continue;
@@ -124,6 +121,28 @@ int route_add(const struct route *model, enum route_conflict conflict)
 	*route = wanted;
 	insert(route);
 	return 0;
+}
+
+int route_add(const struct route *model, enum route_conflict conflict)
+{
+	struct route wanted = *model;
+	return complete(&wanted) ?: add_complete(wanted, conflict);
+}
+
+int route_put_back(const struct route *model)
+{
+	struct route wanted = *model;
+	wanted.on_link = true;
+	int err = complete(&wanted);
+	wanted.on_link = model->on_link;
+	return err ?: add_complete(wanted, ROUTE_APPEND);
+}
+
+void routes_forget(const struct interface *interface)
+{
+	for_each_route(route)
+		if (route->interface == interface->index)
+			drop(route);
 }
 
 int route_remove(const struct route *model)

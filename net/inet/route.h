@@ -75,5 +75,8 @@ void path_lower_mtu(struct ip_address destination, uint32_t mtu, nanos now);
 const struct route *route_lookup(struct ip_address destination, uint32_t interface);
 /* The best of our addresses from which to reach `peer` on this interface, or NULL. */
 const struct ip_address *source_for(const struct interface *interface, struct ip_address peer);
+/* For a restore. The first drops all of an interface's. The second asks for no route to the gateway. */
+void routes_forget(const struct interface *interface);
+MUST_USE int route_put_back(const struct route *model);
 /* Drops the routes that a change of the interface's state or addresses has left without ground. */
 void routes_prune(const struct interface *interface);

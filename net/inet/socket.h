@@ -37,6 +37,7 @@ struct ip_socket {
 	/* Private to ports.c, but for `port`, which is NULL while it holds none. */
 	struct port *port;
 	struct list port_node;
+	uint64_t port_turn; /* higher for one that came to its list later */
 	uint32_t owner; /* who made it, for SO_REUSEPORT */
 };
 

@@ -6,6 +6,7 @@
 #include "net/inet/groups.h"
 #include "net/inet/icmp.h"
 #include "net/inet/internal.h"
+#include "net/inet/saved.h"
 #include "platform/base/alloc.h"
 
 /* The most datagrams that one packet from a link with offloads may stand for. */
@@ -135,14 +136,60 @@ static void udp_release(struct socket *socket)
 	endpoint_release(socket);
 }
 
+/* Its path is found again when it is sent. */
+static const struct saved_member dispatch_members[] = {
+	SAVED_BYTES("source", struct dispatch, path.source),
+	SAVED_BYTES("destination", struct dispatch, path.destination),
+	SAVED_NUMBER("port", struct dispatch, port),
+	SAVED_NUMBER("hop-limit", struct dispatch, marks.hop_limit),
+	SAVED_NUMBER("traffic-class", struct dispatch, marks.traffic_class),
+	SAVED_NUMBER("dont-fragment", struct dispatch, marks.dont_fragment),
+	SAVED_NUMBER("no-discovery", struct dispatch, marks.no_discovery),
+	SAVED_NUMBER("host-only", struct dispatch, marks.host_only),
+	SAVED_NUMBER("no-loop", struct dispatch, marks.no_loop),
+	{ 0 },
+};
+
+static void save_udp(void *object)
+{
+	const struct udp_socket *udp = object;
+	save_endpoint(object);
+	save_uint("corked", udp->corked);
+	if (!udp->draft)
+		return;
+	save_begin("draft");
+	save_members(dispatch_members, &udp->draft->dispatch);
+	save_bytes("bytes", udp->draft->bytes, udp->draft->length);
+	save_end();
+}
+
+static struct draft *load_draft(const struct record *record)
+{
+	struct draft *draft = load_allocated(kalloc(sizeof(*draft)));
+	load_members(record, dispatch_members, &draft->dispatch);
+	size_t longest = ip_payload_max(draft->dispatch.path.destination) - sizeof(struct udp_header);
+	const void *bytes = load_bytes(record, "bytes", longest, &draft->length);
+	LOAD_CHECK(bytes);
+	memcpy(draft->bytes, bytes, draft->length);
+	return draft;
+}
+
+static void *create_udp(const struct record *record)
+{
+	struct udp_socket *udp = udp_of(&load_endpoint(record, &saved_udp_socket)->ip.socket);
+	udp->corked = load_uint(record, "corked", true);
+	if (load_field(record, "draft"))
+		udp->draft = load_draft(load_field(record, "draft"));
+	return udp;
+}
+
+SAVED_SOCKET_TYPE(saved_udp_socket, "udp-socket", .save = save_udp, .create = create_udp, .finish = finish_socket);
+
 int udp_create(int family, int type, UNUSED int protocol, struct socket **out)
 {
 	static const struct socket_ops ops = {
-		ENDPOINT_OPS,
-		.bind = endpoint_bind,
-		.send = udp_send,
-		.get_option = udp_get_option,
-		.set_option = udp_set_option,
+		ENDPOINT_OPS,		.saved = &saved_udp_socket,   .bind = endpoint_bind,
+		.send = udp_send,	.get_option = udp_get_option, .set_option = udp_set_option,
 		.release = udp_release,
 	};
 	struct udp_socket *udp = kalloc(sizeof(*udp));

@@ -24,6 +24,8 @@ typedef int netlink_handler(const struct netlink_request *request, struct reply 
 void netlink_deliver(struct socket *socket, uint32_t group, const void *bytes, size_t length);
 void netlink_broadcast(uint32_t group, const void *bytes, size_t length);
 
+extern const struct saved_type saved_netlink_socket;
+
 /* reply.c */
 /* Starts a message with its fixed part. Attributes may follow. */
 void reply_begin(struct reply *reply, uint16_t type, const void *fixed, size_t size);

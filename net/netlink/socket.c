@@ -1,6 +1,7 @@
 /* Netlink sockets: their ports and groups, sending requests and receiving answers. */
 #include "net/datagram.h"
 #include "net/netlink/internal.h"
+#include "net/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
 #include "platform/base/lock.h"
@@ -67,6 +68,9 @@ void netlink_deliver(struct socket *socket, uint32_t group, const void *bytes, s
 
 void netlink_notify(struct socket *socket, const void *bytes, size_t length)
 {
+	/* One of the host's has no queue here. */
+	if (socket->ops->saved != &saved_netlink_socket)
+		return;
 	if (is_full(netlink_of(socket)))
 		report_loss(netlink_of(socket));
 	else
@@ -285,7 +289,48 @@ static void netlink_release(struct socket *socket)
 	kfree(self);
 }
 
+static const struct saved_member netlink_members[] = {
+	SAVED_NUMBER("groups", struct netlink_socket, groups),
+	SAVED_NUMBER("wants-group", struct netlink_socket, wants_group),
+	SAVED_NUMBER("hides-loss", struct netlink_socket, hides_loss),
+	SAVED_NUMBER("capped-acks", struct netlink_socket, capped_acks),
+	SAVED_NUMBER("extended-acks", struct netlink_socket, extended_acks),
+	{ 0 },
+};
+
+static void save_netlink(void *object)
+{
+	const struct netlink_socket *self = object;
+	save_socket(&self->socket);
+	save_members(netlink_members, self);
+	save_uint("port", self->port);
+	list_for_each(&self->queue.datagrams, struct netlink_datagram, queued, datagram.node) {
+		save_begin("datagram");
+		save_datagram(&queued->datagram);
+		save_uint("group", queued->group);
+		save_end();
+	}
+}
+
+static void *create_netlink(const struct record *record)
+{
+	struct netlink_socket *self = netlink_of(load_socket(record, &saved_netlink_socket, netlink_create));
+	uint32_t port = (uint32_t)load_uint(record, "port", UINT32_MAX);
+	LOAD_CHECK(self->socket.family == AF_NETLINK && (!port || take_port(self, port)));
+	load_members(record, netlink_members, self);
+	set_groups(self, self->groups);
+	load_each(record, "datagram", field) {
+		struct netlink_datagram *queued = load_datagram(field, &self->queue, sizeof(*queued));
+		queued->group = (uint32_t)load_uint(field, "group", GROUPS_MAX);
+	}
+	return self;
+}
+
+SAVED_SOCKET_TYPE(saved_netlink_socket, "netlink-socket", .save = save_netlink, .create = create_netlink,
+		  .finish = finish_socket);
+
 static const struct socket_ops netlink_ops = {
+	.saved = &saved_netlink_socket,
 	.bind = netlink_bind,
 	.connect = netlink_connect,
 	.name = netlink_name,

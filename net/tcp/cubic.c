@@ -2,7 +2,6 @@
 #include "net/tcp/cubic.h"
 
 #define INITIAL_SEGMENTS 10
-#define WINDOW_MAX ((uint32_t)(256 * MIB))
 /* Cubic milliseconds for each segment: 1000^3 / C. */
 #define CUBE_PER_SEGMENT 2500000000
 /* So that a cube times the largest segment fits 64 bits. */
@@ -59,7 +58,7 @@ static uint32_t share(const struct cubic *cubic, uint64_t *credit, uint64_t gain
 void cubic_grow(struct cubic *cubic, uint32_t acked, uint32_t mss, nanos rtt, nanos now)
 {
 	if (cubic->window < cubic->threshold) {
-		cubic->window = min(min(cubic->window + acked, cubic->threshold), WINDOW_MAX);
+		cubic->window = min(min(cubic->window + acked, cubic->threshold), CUBIC_WINDOW_MAX);
 		return;
 	}
 	if (!cubic->epoch)
@@ -68,7 +67,7 @@ void cubic_grow(struct cubic *cubic, uint32_t acked, uint32_t mss, nanos rtt, na
 	uint32_t reno_gain = cubic->reno_window < cubic->plateau ? percent_of(mss, RENO_GAIN_PERCENT) : mss;
 	cubic->reno_window += share(cubic, &cubic->reno_credit, reno_gain, acked);
 	cubic->window += share(cubic, &cubic->credit, gain, acked);
-	cubic->window = min(max(cubic->window, cubic->reno_window), WINDOW_MAX);
+	cubic->window = min(max(cubic->window, cubic->reno_window), CUBIC_WINDOW_MAX);
 }
 
 void cubic_shrink(struct cubic *cubic, uint32_t mss)

@@ -3,6 +3,7 @@
 
 #include "platform/base/clock.h"
 
+#define CUBIC_WINDOW_MAX ((uint32_t)(256 * MIB))
 #define CUBIC_NO_THRESHOLD ((uint32_t)INT32_MAX)
 
 struct cubic {

@@ -25,8 +25,9 @@ static struct tcp_socket *first_child(const struct tcp_children *children)
 	return list_first(&children->sockets, struct tcp_socket, sibling_node);
 }
 
-static void join(struct tcp_socket *child, struct tcp_children *siblings)
+void tcp_adopt(struct tcp_socket *listener, struct tcp_socket *child, struct tcp_children *siblings)
 {
+	child->listener = listener;
 	child->siblings = siblings;
 	list_append(&siblings->sockets, &child->sibling_node);
 	siblings->count++;
@@ -97,7 +98,7 @@ void tcp_review_child(struct tcp_socket *child, nanos now)
 			return;
 	}
 	leave(child);
-	join(child, &listener->ready);
+	tcp_adopt(listener, child, &listener->ready);
 	socket_wake(&listener->ip.socket, POLL_READABLE);
 }
 
@@ -113,8 +114,7 @@ static struct tcp_socket *new_child(struct tcp_socket *listener, const struct ip
 	child->connection.settings = listener->connection.settings;
 	child->report_unread = listener->report_unread;
 	child->progress = TCP_CONNECTED;
-	child->listener = listener;
-	join(child, &listener->opening);
+	tcp_adopt(listener, child, &listener->opening);
 	tcp_register(child);
 	return child;
 }

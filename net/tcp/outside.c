@@ -4,15 +4,20 @@
 #include "net/egress/egress.h"
 #include "net/tcp/socket.h"
 
+struct ip_path tcp_local_path(const struct ip_flow *flow)
+{
+	return (struct ip_path){ .source = flow->local,
+				 .destination = flow->remote,
+				 .next_hop = flow->remote,
+				 .interface = interface_by_index(LOOPBACK_INDEX),
+				 .kind = PATH_LOCAL,
+				 .mtu = IP_PACKET_MAX };
+}
+
 static void fix_path(struct ip_socket *ip)
 {
 	ip->path_is_fixed = true;
-	ip->path = (struct ip_path){ .source = ip->flow.local,
-				     .destination = ip->flow.remote,
-				     .next_hop = ip->flow.remote,
-				     .interface = interface_by_index(LOOPBACK_INDEX),
-				     .kind = PATH_LOCAL,
-				     .mtu = IP_PACKET_MAX };
+	ip->path = tcp_local_path(&ip->flow);
 }
 
 void tcp_choose_way(struct tcp_socket *self)

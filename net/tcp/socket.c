@@ -160,6 +160,7 @@ static void tcp_release(struct socket *socket)
 }
 
 static const struct socket_ops tcp_ops = {
+	.saved = &saved_tcp_socket,
 	.bind = tcp_bind,
 	.connect = tcp_connect,
 	.name = tcp_name,
@@ -175,6 +176,7 @@ static const struct socket_ops tcp_ops = {
 	.ioctl = tcp_ioctl,
 	.option_changed = tcp_option_changed,
 	.drain = tcp_drain,
+	.resume_receive = tcp_resume_receive,
 };
 
 int tcp_create(int family, int type, UNUSED int protocol, struct socket **out)

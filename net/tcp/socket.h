@@ -75,7 +75,11 @@ extern struct list tcp_connections;
 
 MUST_USE struct tcp_socket *tcp_socket_new(void);
 struct tcp_socket *tcp_find(const struct ip_flow *flow);
+/* The socket that has the other end of its flow, if that is here. */
+struct tcp_socket *tcp_other_end(const struct tcp_socket *self);
 void tcp_register(struct tcp_socket *self);
+/* Sets `peer` on both, if the other end is open and has none. */
+void tcp_find_peer(struct tcp_socket *self);
 /* Acts on the connection's events. It frees a socket that is closed and has no user. */
 void tcp_settle(struct tcp_socket *self, nanos now);
 /* Ends a socket op or a timer: settles, then delivers what that has sent to this sandbox. */
@@ -93,6 +97,8 @@ void tcp_deliver_local(nanos now);
 
 /* outside.c */
 
+/* The path of a connection whose segments stay here, whatever the routes say. */
+struct ip_path tcp_local_path(const struct ip_flow *flow);
 /* Before the first SYN: settles whether the warden is to make the connection. */
 void tcp_choose_way(struct tcp_socket *self);
 /* In place of each segment, until the warden has answered. */
@@ -108,6 +114,8 @@ bool tcp_listener_input(struct tcp_socket *self, const struct ip_flow *flow, con
 			const struct tcp_segment *segment, nanos now);
 /* Whether this connection must ignore its peer for now, since its listener has no room for it. */
 bool tcp_must_wait(const struct tcp_socket *child);
+/* `siblings` is one of the listener's two lists. */
+void tcp_adopt(struct tcp_socket *listener, struct tcp_socket *child, struct tcp_children *siblings);
 /* Moves a connection that is yet to be accepted to where it now belongs. */
 void tcp_review_child(struct tcp_socket *child, nanos now);
 
@@ -115,6 +123,7 @@ void tcp_review_child(struct tcp_socket *child, nanos now);
 
 int64_t tcp_send(struct socket *socket, struct message *message);
 int64_t tcp_receive(struct socket *socket, struct message *message);
+void tcp_resume_receive(struct socket *socket, struct message *message);
 uint32_t tcp_poll(struct socket *socket);
 int64_t tcp_ioctl(struct socket *socket, uint32_t command, const struct ioctl_arg *arg);
 /* What the user has written and the peer has not taken. */
@@ -131,3 +140,12 @@ void tcp_option_changed(struct socket *socket, int name);
 /* report.c */
 
 struct abi_tcp_info tcp_describe(const struct tcp_socket *self, nanos now);
+
+/* saved.c and saved_connection.c */
+
+struct record;
+
+extern const struct saved_type saved_tcp_socket;
+/* All but its settings. The second is for one that is new, and leaves it to the owner to settle it. */
+void save_connection(const struct tcp_connection *c);
+void load_connection(const struct record *record, struct tcp_connection *c);

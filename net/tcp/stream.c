@@ -213,6 +213,19 @@ static int64_t receive_bytes(struct tcp_socket *self, struct message *message)
 	return offset < end ? count : explain_silence(socket);
 }
 
+static void put_unread(const struct tcp_socket *self, struct message *message)
+{
+	/* The end of the stream counts as something to read. */
+	int32_t unread = (int32_t)self->connection.receive.queue.length ?: self->connection.receive.fin_reached;
+	control_put(message, SOL_TCP, TCP_CM_INQ, &unread, sizeof(unread));
+}
+
+void tcp_resume_receive(struct socket *socket, struct message *message)
+{
+	if (tcp_of(socket)->report_unread)
+		put_unread(tcp_of(socket), message);
+}
+
 int64_t tcp_receive(struct socket *socket, struct message *message)
 {
 	struct tcp_socket *self = tcp_of(socket);
@@ -223,11 +236,8 @@ int64_t tcp_receive(struct socket *socket, struct message *message)
 	if (unlikely(message->flags & MSG_OOB))
 		return receive_urgent_byte(socket, message);
 	int64_t count = receive_bytes(self, message);
-	if (unlikely(self->report_unread) && count >= 0 && !message->done) {
-		/* The end of the stream counts as something to read. */
-		int32_t unread = (int32_t)self->connection.receive.queue.length ?: self->connection.receive.fin_reached;
-		control_put(message, SOL_TCP, TCP_CM_INQ, &unread, sizeof(unread));
-	}
+	if (unlikely(self->report_unread) && count >= 0 && !message->done)
+		put_unread(self, message);
 	return count;
 }
 

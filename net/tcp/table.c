@@ -47,12 +47,16 @@ void tcp_register(struct tcp_socket *self)
 	list_append(&tcp_connections, &self->node);
 }
 
-static void find_peer(struct tcp_socket *self)
+struct tcp_socket *tcp_other_end(const struct tcp_socket *self)
 {
 	const struct ip_flow *flow = &self->ip.flow;
-	struct tcp_socket *peer =
-		tcp_find(&(struct ip_flow){ flow->remote, flow->local, flow->remote_port, flow->local_port });
-	if (peer && !peer->peer) {
+	return tcp_find(&(struct ip_flow){ flow->remote, flow->local, flow->remote_port, flow->local_port });
+}
+
+void tcp_find_peer(struct tcp_socket *self)
+{
+	struct tcp_socket *peer = tcp_other_end(self);
+	if (peer && !peer->peer && !tcp_in_state(&peer->connection, TCP_STATES_OVER)) {
 		self->peer = peer;
 		peer->peer = self;
 	}
@@ -122,7 +126,7 @@ static void follow_state(struct tcp_socket *self)
 	recount(&net_counters.tcp.established, &self->counted_as_established, tcp_in_state(c, TCP_STATES_SENDING));
 	self->ip.connected = !tcp_in_state(c, TCP_STATES_OVER);
 	if (c->state == TCP_ESTABLISHED && self->ip.path.kind == PATH_LOCAL && !self->peer)
-		find_peer(self);
+		tcp_find_peer(self);
 	if (c->receive.fin_reached)
 		socket->shut |= SHUT_RECEIVE;
 	if (tcp_in_state(c, TCP_STATES_OVER)) {

@@ -7,6 +7,8 @@
 socket_creator tcp_create;
 extern const struct ip_transport tcp_transport;
 extern const struct pseudo_entry tcp_sysctls[];
+/* The connections that no file leads to. There is one, known by its own address. */
+extern const struct saved_type saved_tcp_table;
 /* Woken with POLLIN when a socket starts or stops listening. */
 extern struct waitq tcp_listener_changes;
 

@@ -115,14 +115,14 @@ void flight_schedule_collection(void)
 		timer_start(&timer, deadline_after(COLLECTION_DELAY));
 }
 
-static struct flight_account *callers_account(void)
+static struct flight_account *account_of(uint32_t uid)
 {
-	return tree_entry(tree_find(&accounts, current->cred->uid), struct flight_account, node);
+	return tree_entry(tree_find(&accounts, uid), struct flight_account, node);
 }
 
 static bool over_limit(void)
 {
-	const struct flight_account *account = callers_account();
+	const struct flight_account *account = account_of(current->cred->uid);
 	return account && account->files > caller_ops->limit(RLIMIT_NOFILE) &&
 	       !cred_capable(current->cred, CAP_SYS_RESOURCE) && !cred_capable(current->cred, CAP_SYS_ADMIN);
 }
@@ -149,19 +149,24 @@ static void land(struct unix_socket *held)
 		list_remove(&held->flight_node);
 }
 
-int flight_begin(struct unix_socket *target, struct unix_packet *packet, struct message *message)
+int flight_begin(struct unix_socket *target, struct unix_packet *packet, struct bundle **files, uint32_t uid)
 {
-	struct flight_account *account = callers_account() ?: kalloc(sizeof(*account));
+	struct flight_account *account = account_of(uid) ?: kalloc(sizeof(*account));
 	if (!account)
 		return -ENOMEM;
 	if (!tree_linked(&account->node))
-		tree_insert(&accounts, &account->node, current->cred->uid);
-	packet->files = TAKE(message->files);
+		tree_insert(&accounts, &account->node, uid);
+	packet->files = TAKE(*files);
 	packet->account = account;
 	account->files += packet->files->count;
 	list_append(&target->carriers, &packet->carrier_node);
 	visit_bundle(packet->files, take_off);
 	return 0;
+}
+
+uint32_t flight_user(const struct unix_packet *packet)
+{
+	return (uint32_t)packet->account->node.key;
 }
 
 struct bundle *flight_end(struct unix_packet *packet)

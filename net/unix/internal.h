@@ -37,6 +37,7 @@ struct unix_socket {
 	struct unix_packet *urgent; /* among them, the byte that MSG_OOB reads */
 	size_t unread; /* bytes in `packets` */
 	int32_t peek_offset; /* SO_PEEK_OFF, or negative */
+	struct abi_ucred last_writer; /* of what was last read with SO_PASSCRED */
 	size_t sent_cost; /* of its packets on any queue */
 	struct list stalled_node; /* while it waits for room in another socket */
 
@@ -68,6 +69,9 @@ static inline bool unix_is_datagram(const struct unix_socket *self)
 	return self->socket.type == SOCK_DGRAM;
 }
 
+/* saved.c */
+extern const struct saved_type saved_unix_socket;
+
 /* socket.c */
 MUST_USE struct unix_socket *unix_new(int type);
 struct unix_socket *unix_ref(struct unix_socket *self);
@@ -84,6 +88,8 @@ int unix_bind(struct socket *socket, const struct socket_address *address, const
 /* With SO_PASSCRED, a socket that has no name gets one before it connects or sends. */
 MUST_USE int unix_bind_if_needed(struct unix_socket *self);
 void unix_unbind(struct unix_socket *self);
+/* For a restored socket. Only with `claims` can it be found by that name, as an abstract one. */
+MUST_USE int unix_take_name(struct unix_socket *self, const char *bytes, uint32_t length, bool claims);
 /* The socket of this type that is bound there, borrowed. */
 MUST_USE int unix_find(const struct socket_address *address, const struct fs_context *fs, int type,
 		       struct unix_socket **out);
@@ -127,7 +133,7 @@ static inline uint32_t packet_left(const struct unix_packet *packet)
 MUST_USE int packet_send(struct unix_socket *self, struct unix_socket *target, struct message *message,
 			 uint32_t length);
 /* Gives a receive the packet's source, credentials and files. */
-void packet_describe(const struct unix_socket *self, struct unix_packet *packet, struct message *message);
+void packet_describe(struct unix_socket *self, struct unix_packet *packet, struct message *message);
 /* Takes it off the queue and frees it. */
 void packet_drop(struct unix_socket *self, struct unix_packet *packet);
 void unix_drop_packets(struct unix_socket *self);
@@ -142,6 +148,7 @@ void unix_wake_stalled(void);
 /* stream.c */
 int64_t unix_send_stream(struct socket *socket, struct message *message);
 int64_t unix_receive_stream(struct socket *socket, struct message *message);
+void unix_resume_receive(struct socket *socket, struct message *message);
 bool unix_at_mark(const struct unix_socket *self);
 
 /* records.c */
@@ -154,8 +161,9 @@ bool unix_is_congested(const struct unix_socket *self, const struct unix_socket 
 /* -ETOOMANYREFS if the current caller's user may send no more files. It may close unreachable
  * sockets, so call it before borrowing any. */
 MUST_USE int flight_admit(void);
-/* Moves the message's files into a packet for `target`. */
-MUST_USE int flight_begin(struct unix_socket *target, struct unix_packet *packet, struct message *message);
+/* Moves the files into a packet for `target`. They count against the user, whom the second gives back. */
+MUST_USE int flight_begin(struct unix_socket *target, struct unix_packet *packet, struct bundle **files, uint32_t uid);
+uint32_t flight_user(const struct unix_packet *packet);
 /* Gives up the packet's files, or NULL if it has none. */
 MUST_USE struct bundle *flight_end(struct unix_packet *packet);
 /* Looks for unreachable sockets soon. */

@@ -133,6 +133,15 @@ int unix_bind(struct socket *socket, const struct socket_address *address, const
 	return view.bytes[0] ? bind_path(self, view, fs) : bind_abstract(self, view);
 }
 
+int unix_take_name(struct unix_socket *self, const char *bytes, uint32_t length, bool claims)
+{
+	struct name_view view = { bytes, length };
+	if (claims)
+		return bind_abstract(self, view);
+	self->name = name_new(view);
+	return self->name ? 0 : -ENOMEM;
+}
+
 void unix_unbind(struct unix_socket *self)
 {
 	if (self->holds_abstract_name)

@@ -1,6 +1,7 @@
 /* The packets between Unix sockets, and waiting for room for them. */
 #include "net/unix/internal.h"
 #include "platform/base/alloc.h"
+#include "platform/base/caller.h"
 
 /* A sender is woken only once no more than this part of its buffer is in use, so that it sends in bulk. */
 #define WRITABLE_PART 4
@@ -41,7 +42,7 @@ int packet_send(struct unix_socket *self, struct unix_socket *target, struct mes
 	struct iter data = *message->data;
 	int err = iter_get_all(&data, packet->datagram.bytes, length);
 	if (err == 0 && message->files)
-		err = flight_begin(target, packet, message);
+		err = flight_begin(target, packet, &message->files, current->cred->uid);
 	if (err < 0) {
 		kfree(packet);
 		return err;
@@ -55,12 +56,12 @@ int packet_send(struct unix_socket *self, struct unix_socket *target, struct mes
 	return 0;
 }
 
-void packet_describe(const struct unix_socket *self, struct unix_packet *packet, struct message *message)
+void packet_describe(struct unix_socket *self, struct unix_packet *packet, struct message *message)
 {
 	if (message->address && !message->address->length && packet->sender->name)
 		unix_name_to_address(packet->sender->name, message->address);
 	if (self->socket.options.pass_credentials) {
-		message->credentials = packet->credentials;
+		message->credentials = self->last_writer = packet->credentials;
 		message->has_credentials = true;
 	}
 	if (!packet->files)

@@ -166,6 +166,7 @@ static int64_t unix_receive(struct socket *socket, struct message *message)
 }
 
 static const struct socket_ops unix_ops = {
+	.saved = &saved_unix_socket,
 	.bind = unix_bind,
 	.connect = unix_connect,
 	.name = unix_get_name,
@@ -181,6 +182,7 @@ static const struct socket_ops unix_ops = {
 	.pair = unix_pair,
 	.ioctl = unix_ioctl,
 	.option_changed = unix_option_changed,
+	.resume_receive = unix_resume_receive,
 };
 
 struct unix_socket *unix_of_file(const struct file *file)

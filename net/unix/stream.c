@@ -142,3 +142,12 @@ int64_t unix_receive_stream(struct socket *socket, struct message *message)
 		message->at_boundary = true;
 	return count;
 }
+
+void unix_resume_receive(struct socket *socket, struct message *message)
+{
+	const struct unix_socket *self = unix_of(socket);
+	if (message->address && self->peer && self->peer->name)
+		unix_name_to_address(self->peer->name, message->address);
+	message->credentials = self->last_writer;
+	message->has_credentials = socket->options.pass_credentials;
+}

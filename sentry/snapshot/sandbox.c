@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "net/saved.h"
 #include "platform/base/host.h"
 #include "platform/base/saved/engine.h"
 #include "sentry/saved.h"
@@ -11,7 +12,8 @@
 #include "sentry/task/freeze.h"
 
 /* The parts that have state beyond what tasks lead to. */
-static const struct saved_type *const parts[] = { &saved_fs_globals, &saved_pid_numbers, &saved_first_ipc_namespace };
+static const struct saved_type *const parts[] = { &saved_fs_globals, &saved_network, &saved_pid_numbers,
+						  &saved_first_ipc_namespace };
 
 static const struct saved_member system_members[] = {
 	SAVED_TEXT("hostname", struct system, hostname),

@@ -113,16 +113,24 @@ static int put_result(struct task *t, gptr_msghdr header, int64_t result)
 	return result < 0 ? (int)result : put_u32(t, field, &length);
 }
 
+/* How many messages a restored call has behind it. */
+static uint32_t messages_done(const struct task *t)
+{
+	return (uint32_t)min(t->caller.progress.items, (uint64_t)IOV_MAX);
+}
+
 int64_t sys_sendmmsg(struct task *t, uint32_t fd, gptr_mmsghdr headers, uint32_t count, uint32_t flags)
 {
 	AUTO(file) *file = fdtable_get(t->fds, fd);
 	struct socket *socket;
 	int err = check_socket(file, &socket);
-	uint32_t done = 0;
+	uint32_t done = messages_done(t);
 	for (bool whole = true; err == 0 && whole && done < min(count, (uint32_t)IOV_MAX); done += err == 0) {
 		gptr_msghdr header = header_at(headers, done);
+		t->caller.progress.items = done;
 		err = put_result(t, header, send_one(t, socket, header, flags, &whole));
 	}
+	t->caller.progress.items = 0;
 	return (int64_t)done ?: err;
 }
 
@@ -170,16 +178,18 @@ int64_t sys_recvmsg(struct task *t, uint32_t fd, gptr_msghdr header, uint32_t fl
 static int64_t receive_batch(struct task *t, struct socket *socket, gptr_mmsghdr headers, uint32_t count,
 			     uint32_t flags, nanos deadline)
 {
-	int err = flags & MSG_ERRQUEUE ? 0 : socket_take_error(socket);
-	uint32_t done = 0;
+	uint32_t done = messages_done(t);
+	int err = done || flags & MSG_ERRQUEUE ? 0 : socket_take_error(socket);
 	while (err == 0 && done < min(count, (uint32_t)IOV_MAX)) {
 		gptr_msghdr header = header_at(headers, done);
 		uint32_t hurry = done && flags & MSG_WAITFORONE ? MSG_DONTWAIT : 0;
+		t->caller.progress.items = done;
 		err = put_result(t, header, receive_one(t, socket, header, (flags & ~MSG_WAITFORONE) | hurry));
 		done += err == 0;
 		if (deadline != FOREVER && clock_monotonic() >= deadline)
 			break;
 	}
+	t->caller.progress.items = 0;
 	if (done && err < 0 && err != -EAGAIN && err != -EINTR && err != -ERESTARTSYS)
 		socket->error = err;
 	return (int64_t)done ?: err;
@@ -194,7 +204,7 @@ int64_t sys_recvmmsg(struct task *t, uint32_t fd, gptr_mmsghdr headers, uint32_t
 	int err = (timeout.addr ? get_nanos(t, timeout, &duration) : 0) ?: check_socket(file, &socket);
 	if (err)
 		return err;
-	nanos deadline = deadline_after(duration);
+	nanos deadline = task_deadline(t, duration);
 	int64_t done = receive_batch(t, socket, headers, count, flags, deadline);
 	if (done <= 0 || !timeout.addr)
 		return done;
