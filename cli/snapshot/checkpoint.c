@@ -103,14 +103,14 @@ int checkpoint_command(UNUSED int argc, char **argv)
 	struct state state = oci_open_alive(id);
 	signal(SIGXFSZ, SIG_IGN);
 
-	struct draft draft;
+	struct snapshot_draft draft;
 	struct capture capture = { -1, { -1, -1 } };
-	const char *failure = draft_begin(&draft, options.path, is_listed(options.compression, "zstd"))
+	const char *failure = snapshot_begin(&draft, options.path, is_listed(options.compression, "zstd"))
 				      ?: capture_state(&state, draft.sinks, &capture);
 	if (failure || options.leaves_running)
 		capture_release(&capture);
-	failure = failure ?: draft_commit(&draft, manifest_for(id, state.record));
-	draft_end(&draft);
+	failure = failure ?: snapshot_commit(&draft, manifest_for(id, state.record));
+	snapshot_end(&draft);
 	if (failure)
 		die("cannot save %s in %s, so both are as they were: %s", id, options.path, failure);
 	pin_root(state.record, options.path);
@@ -141,11 +141,11 @@ const char *snapshot_for_violation(int control, const char *name, struct field r
 		return "there is no home to keep a snapshot in";
 	const char *path = format_string("%s/violations/%s-%s", home, name ?: "sandbox", time_stamp(wall_clock()));
 	struct capture capture = capture_ask(control);
-	struct draft draft;
-	const char *failure = draft_begin(&draft, path, false)
+	struct snapshot_draft draft;
+	const char *failure = snapshot_begin(&draft, path, false)
 				      ?: capture_take(&capture, draft.sinks, capture_bound(memory_limit))
-				      ?: draft_commit(&draft, manifest_for(name, record));
-	draft_end(&draft);
+				      ?: snapshot_commit(&draft, manifest_for(name, record));
+	snapshot_end(&draft);
 	if (failure) {
 		capture_release(&capture);
 		return format_string("cannot keep a snapshot in %s: %s", path, failure);

@@ -16,7 +16,7 @@ extern const char *const part_names[SNAPSHOT_PARTS];
 
 /* write.c. Those that return a text return why they failed, or NULL. */
 
-struct draft {
+struct snapshot_draft {
 	const char *path;
 	int folder; /* locked */
 	bool made_folder, is_compressed;
@@ -24,12 +24,12 @@ struct draft {
 	struct sink sinks[SNAPSHOT_PARTS];
 };
 
-const char *draft_begin(struct draft *draft, const char *path, bool compresses);
+const char *snapshot_begin(struct snapshot_draft *draft, const char *path, bool compresses);
 /* Once the sinks are finished. On success the snapshot is on the disk. Takes `manifest`, which describes the sandbox.
  */
-const char *draft_commit(struct draft *draft, struct json_object *manifest);
+const char *snapshot_commit(struct snapshot_draft *draft, struct json_object *manifest);
 /* Call it last, whatever has happened. It removes what was not committed. */
-void draft_end(struct draft *draft);
+void snapshot_end(struct snapshot_draft *draft);
 
 /* read.c */
 

@@ -45,16 +45,16 @@ static void sweep(int folder)
 	unlinkat(folder, MANIFEST_DRAFT, 0);
 }
 
-static int create(const struct draft *draft, const char *name)
+static int create(const struct snapshot_draft *draft, const char *name)
 {
 	return openat(draft->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STATE_FILE_MODE);
 }
 
-const char *draft_begin(struct draft *draft, const char *path, bool compresses)
+const char *snapshot_begin(struct snapshot_draft *draft, const char *path, bool compresses)
 {
 	uint64_t id;
-	*draft =
-		(struct draft){ path, -1, access(path, F_OK) < 0, compresses, .sinks = { { .fd = -1 }, { .fd = -1 } } };
+	*draft = (struct snapshot_draft){ path, -1, access(path, F_OK) < 0, compresses,
+					  .sinks = { { .fd = -1 }, { .fd = -1 } } };
 	if (!make_folders(path, STATE_FOLDER_MODE) || getrandom(&id, sizeof(id), 0) < 0)
 		return strerror(errno);
 	draft->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,7 +72,7 @@ const char *draft_begin(struct draft *draft, const char *path, bool compresses)
 	return NULL;
 }
 
-static void describe_parts(const struct draft *draft, struct json_object *manifest)
+static void describe_parts(const struct snapshot_draft *draft, struct json_object *manifest)
 {
 	put_text(manifest, "compression", draft->is_compressed ? "zstd" : "none");
 	for (int part = 0; part < SNAPSHOT_PARTS; part++) {
@@ -84,7 +84,7 @@ static void describe_parts(const struct draft *draft, struct json_object *manife
 	}
 }
 
-const char *draft_commit(struct draft *draft, struct json_object *manifest)
+const char *snapshot_commit(struct snapshot_draft *draft, struct json_object *manifest)
 {
 	const int files[SNAPSHOT_PARTS] = { draft->sinks[PART_STATE].fd, draft->sinks[PART_PAGES].fd };
 	describe_parts(draft, manifest);
@@ -104,7 +104,7 @@ const char *draft_commit(struct draft *draft, struct json_object *manifest)
 	return NULL;
 }
 
-void draft_end(struct draft *draft)
+void snapshot_end(struct snapshot_draft *draft)
 {
 	for (int part = 0; part < SNAPSHOT_PARTS; part++)
 		host_close(draft->sinks[part].fd);
