@@ -70,7 +70,8 @@ static struct trial {
 static void start_echo(void)
 {
 	int there[2], back[2];
-	must(pipe(there) ?: pipe(back), "create a pipe");
+	must(pipe(there), "create a pipe");
+	must(pipe(back), "create a pipe");
 	if (must(fork(), "start a process") == 0) {
 		close(there[1]);
 		for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)

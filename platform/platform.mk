@@ -79,4 +79,8 @@ check_PROGRAMS += rogue-kvm-guest
 rogue_kvm_guest_SOURCES = tests/guest/main.c tests/walls/rogue_kvm_guest.c
 rogue_kvm_guest_LDFLAGS = -pthread
 
+check_PROGRAMS += traveller
+traveller_SOURCES = tests/kvm/traveller.c
+traveller_LDFLAGS = -pthread
+
 unit_tests_SOURCES += tests/unit/base.c tests/unit/kvm.c

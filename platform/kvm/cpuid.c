@@ -22,6 +22,9 @@
 #define HAS_VMX (1U << 5)
 #define HAS_SVM (1U << 2)
 #define HAS_SMEP (1U << 7)
+#define HAS_PKU (1U << 3)
+#define CR4_SMEP (1U << 20)
+#define CR4_PKE (1U << 22)
 #define LEAST_PHYSICAL_BITS 36
 
 static union {
@@ -81,7 +84,8 @@ unsigned cpuid_physical_bits(void)
 	return max(leaf(LEAF_ADDRESS_SIZES).eax & UINT8_MAX, (unsigned)LEAST_PHYSICAL_BITS);
 }
 
-bool cpuid_has_smep(void)
+uint64_t cpuid_optional_cr4(void)
 {
-	return leaf(LEAF_MORE_FEATURES).ebx & HAS_SMEP;
+	struct kvm_cpuid_entry2 features = leaf(LEAF_MORE_FEATURES);
+	return (features.ebx & HAS_SMEP ? CR4_SMEP : 0) | (features.ecx & HAS_PKU ? CR4_PKE : 0);
 }

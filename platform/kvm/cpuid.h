@@ -10,4 +10,5 @@ MUST_USE int cpuid_init(int device);
 
 const struct kvm_cpuid2 *cpuid_table(void);
 unsigned cpuid_physical_bits(void);
-bool cpuid_has_smep(void);
+/* The bits of CR4 for the features that not every processor has. */
+uint64_t cpuid_optional_cr4(void);

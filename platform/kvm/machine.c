@@ -20,10 +20,7 @@
 
 #define CR0_VALUE 0x80050033 /* PG, AM, WP, NE, ET, MP and PE */
 #define CR4_VALUE 0x50620 /* OSXSAVE, FSGSBASE, OSXMMEXCPT, OSFXSR and PAE */
-#define CR4_SMEP (1 << 20)
-#define CR4_PKE (1 << 22)
 #define EFER_VALUE 0xd01 /* NXE, LMA, LME and SCE */
-#define FEATURE_PKRU (1 << 9)
 #define FLAGS_IN_SHIM 2
 #define ALL_STATE (KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS | KVM_SYNC_X86_EVENTS)
 
@@ -210,8 +207,7 @@ void machine_reset_vcpu(struct kvm_run *run, const uint64_t *top)
 		.idt = { .base = IN_SHIM(idt), .limit = sizeof(shared->idt) - 1 },
 		.cr0 = CR0_VALUE,
 		.cr3 = physical_address(top),
-		.cr4 = CR4_VALUE | (cpuid_has_smep() ? CR4_SMEP : 0) |
-		       (platform_fpu_features() & FEATURE_PKRU ? CR4_PKE : 0),
+		.cr4 = CR4_VALUE | cpuid_optional_cr4(),
 		.efer = EFER_VALUE,
 	};
 	run->s.regs.events = (struct kvm_vcpu_events){ .flags = KVM_VCPUEVENT_VALID_SHADOW };

@@ -153,7 +153,7 @@ static void end_time_slice(struct timer *timer)
 	struct survey found = survey(false);
 	if (found.unused || found.resting) {
 		pool_offer(found.unused ?: found.resting);
-	} else {
+	} else if (found.busy) {
 		found.busy->overdue = true;
 		vcpu_kick(found.busy);
 	}

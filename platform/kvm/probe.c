@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "platform/base/host.h"
+#include "platform/base/tsc.h"
 #include "platform/kvm/context.h"
 #include "platform/kvm/physical.h"
 
@@ -32,15 +33,25 @@ static void map_frame(const struct trial *trial, uint64_t addr, int prot, frame_
 		  false);
 }
 
-/* Returns the word that the guest reads at DATA_ADDR before its call, or -1 if it stops otherwise. */
-static int64_t run_once(const struct trial *trial)
+struct result {
+	bool called;
+	uint64_t word; /* that it read at DATA_ADDR */
+	bool counter_agrees;
+};
+
+static struct result run_once(const struct trial *trial)
 {
-	static const uint8_t code[] = { 0x8b, 0x3e, 0x0f, 0x05 }; /* mov (%rsi), %edi; syscall */
+	/* mov (%rsi), %edi; rdtsc; xchg %eax, %ebx; syscall */
+	static const uint8_t code[] = { 0x8b, 0x3e, 0x0f, 0x31, 0x93, 0x0f, 0x05 };
 	memcpy(frame_bytes(trial->frames + CODE_FRAME), code, sizeof(code));
-	struct regs regs = { .rip = CODE_ADDR, .rsi = DATA_ADDR, .rax = UNKNOWN_CALL };
+	struct regs regs = { .rip = CODE_ADDR, .rsi = DATA_ADDR, .rbx = UNKNOWN_CALL };
 	struct stop stop;
+	uint64_t before = __builtin_ia32_rdtsc();
 	context_run(trial->context, &regs, &stop);
-	return stop.kind == STOP_SYSCALL && regs.rip == CODE_ADDR + sizeof(code) ? (int64_t)regs.rdi : -1;
+	return (struct result){ .called = stop.kind == STOP_SYSCALL && regs.rip == CODE_ADDR + sizeof(code),
+				.word = regs.rdi,
+				.counter_agrees =
+					(regs.rdx << 32 | regs.rbx) - before <= __builtin_ia32_rdtsc() - before };
 }
 
 static nanos run_trial(const struct trial *trial, const char **why)
@@ -51,15 +62,17 @@ static nanos run_trial(const struct trial *trial, const char **why)
 	map_frame(trial, DATA_ADDR, PROT_READ, FIRST_FRAME);
 	*why = "KVM does not run a system call as a processor would, which happens on a paravirtual host (PVM)";
 	nanos least = FOREVER;
+	struct result result;
 	for (int i = 0; i < TIMED_STOPS; i++) {
 		nanos start = host_monotonic();
-		if (run_once(trial) != FIRST_FRAME)
+		result = run_once(trial);
+		if (!result.called || result.word != FIRST_FRAME)
 			return -ENOTSUP;
 		least = min(least, host_monotonic() - start);
 	}
 	*why = "KVM does not use nested paging (EPT or NPT)";
 	map_frame(trial, DATA_ADDR, PROT_READ, SECOND_FRAME);
-	return run_once(trial) == SECOND_FRAME ? max(least, MICROSECOND) : -ENOTSUP;
+	return run_once(trial).word == SECOND_FRAME ? max(least, MICROSECOND) : -ENOTSUP;
 }
 
 nanos probe_machine(const char **why)

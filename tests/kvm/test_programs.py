@@ -53,9 +53,7 @@ class Commands(KvmBundleTest):
         pid = self.launch("echo started; exec sleep 1000")
         self.await_output("started")
         self.assertEqual(self.inside("cat /proc/1/comm; uname -n").split()[1], "box")
-        held = [os.readlink(fd.path) for process in support.descendants(pid)
-                for fd in os.scandir(f"/proc/{process}/fd")]
-        self.assertIn("anon_inode:kvm-vm", held)
+        self.assertTrue(self.holds_a_machine(pid))
         self.succeed("kill", "box", "KILL")
         self.assertIn(self.exit_code(pid), (137, -9))
 
