@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#define LONGEST_METHOD 32
 #define HEX_DIGIT_BITS 4
 #define LONGEST_CHUNK_SIZE 15
 
@@ -71,26 +70,30 @@ bool http_take_line(struct cursor *bytes, struct cursor *line)
 	return true;
 }
 
-enum opening http_recognise(struct cursor bytes)
+bool http_ends_in_version(struct cursor line)
 {
-	struct cursor line = bytes;
-	bool has_ended = http_take_line(&bytes, &line);
-	struct cursor method = take_while(&line, is_token_byte);
-	if (!method.left || method.left > LONGEST_METHOD || (line.left && !isspace(line.pos[0])))
-		return OPENING_IS_OTHER;
-	if (!has_ended)
-		return OPENING_IS_UNDECIDED;
-	/* HTTP/2 without TLS has compressed headers, and HTTP/0.9 names a host only in its target. */
-	if (is_text(method, "PRI") && is_text(line, " * HTTP/2.0"))
-		return OPENING_IS_OTHER;
-	if (is_text(method, "GET") && (holds(line, " http://") || holds(line, " https://")))
-		return OPENING_IS_REQUEST;
 	while (line.left && isspace(line.pos[line.left - 1]))
 		line.left--;
 	size_t last_word = line.left;
 	while (last_word && !isspace(line.pos[last_word - 1]))
 		last_word--;
-	return cursor_skip(&line, last_word) && take_text(&line, "HTTP/") ? OPENING_IS_REQUEST : OPENING_IS_OTHER;
+	return last_word && cursor_skip(&line, last_word) && take_text(&line, "HTTP/");
+}
+
+/* A server may refuse a method and go on to the next request, so any text counts as one. */
+enum opening http_recognise(struct cursor bytes)
+{
+	struct cursor line;
+	if (bytes.left && !isgraph(bytes.pos[0]))
+		return OPENING_IS_OTHER;
+	if (!http_take_line(&bytes, &line))
+		return OPENING_IS_UNDECIDED;
+	/* HTTP/2 without TLS has compressed headers, and HTTP/0.9 names a host only in its target. */
+	if (is_text(line, "PRI * HTTP/2.0"))
+		return OPENING_IS_OTHER;
+	bool is_oldest = line.left > strlen("GET ") && memcmp(line.pos, "GET ", strlen("GET ")) == 0 &&
+			 (holds(line, " http://") || holds(line, " https://"));
+	return is_oldest || http_ends_in_version(line) ? OPENING_IS_REQUEST : OPENING_IS_OTHER;
 }
 
 static bool parse_authority(struct cursor text, struct cursor *host)

@@ -15,6 +15,8 @@ enum opening {
 
 /* Looks at the first line, which need not have ended. */
 enum opening http_recognise(struct cursor bytes);
+/* Whether a line, or the end of one, is that of a request. */
+bool http_ends_in_version(struct cursor line);
 
 struct http_request {
 	/* Without their ports. `pos` is NULL for one that is absent. */

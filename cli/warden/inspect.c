@@ -6,6 +6,7 @@
 #include "cli/warden/http_head.h"
 #include "cli/warden/tls_hello.h"
 
+#define KEPT_OF_LONG_LINE 256
 #define QUIC_SHORTEST_OPENING 1200
 #define QUIC_LONG_HEADER 0x80
 #define QUIC_VERSION_1 1
@@ -53,14 +54,19 @@ static enum verdict take_opening(struct inspector *self, struct cursor *bytes)
 		break;
 	}
 	enum opening opening = http_recognise(*bytes);
-	/* A first line that never ends is some other protocol's, unless it starts with a method and a path. */
-	if (opening == OPENING_IS_UNDECIDED && bytes->left >= INSPECTION_WINDOW) {
-		const uint8_t *blank = memchr(bytes->pos, ' ', bytes->left - 1);
-		return blank && blank[1] == '/' ? VERDICT_MALFORMED : enter(self, INSPECT_DONE);
-	}
+	if (opening == OPENING_IS_UNDECIDED && bytes->left >= INSPECTION_WINDOW)
+		return enter(self, INSPECT_LONG_OPENING);
 	return enter(self, opening == OPENING_IS_REQUEST ? INSPECT_HEAD
 			   : opening == OPENING_IS_OTHER ? INSPECT_DONE
 							 : INSPECT_OPENING);
+}
+
+static enum verdict take_long_opening(struct inspector *self, struct cursor *bytes)
+{
+	struct cursor rest = *bytes, line;
+	if (!http_take_line(&rest, &line))
+		return skip(bytes, bytes->left - min(bytes->left, (size_t)KEPT_OF_LONG_LINE));
+	return http_ends_in_version(line) ? VERDICT_MALFORMED : enter(self, INSPECT_DONE);
 }
 
 static enum verdict take_head(struct inspector *self, struct cursor *bytes)
@@ -113,6 +119,8 @@ static enum verdict step(struct inspector *self, struct cursor *bytes)
 	switch (self->state) {
 	case INSPECT_OPENING:
 		return take_opening(self, bytes);
+	case INSPECT_LONG_OPENING:
+		return take_long_opening(self, bytes);
 	case INSPECT_HEAD:
 		return take_head(self, bytes);
 	case INSPECT_BODY:

@@ -9,6 +9,7 @@
 
 enum inspection_state {
 	INSPECT_OPENING, /* of any protocol */
+	INSPECT_LONG_OPENING, /* a first line that the window cannot hold */
 	INSPECT_HEAD,
 	INSPECT_BODY,
 	INSPECT_CHUNK_SIZE,

@@ -61,11 +61,17 @@ static void log_client(struct client *client, bool is_leaving)
 		client->audit_number = audit_connect(&audited);
 }
 
+static bool is_same_address(const struct host_address *first, const struct host_address *second)
+{
+	struct endpoint_address a = endpoint_address_of(first), b = endpoint_address_of(second);
+	return a.port == b.port && ip_equal(a.address, b.address);
+}
+
 static struct client *client_at(const struct listener *listener, const struct host_address *address)
 {
 	static unsigned next;
 	for (struct client *client = clients; client < clients + MOST_CLIENTS && client->listener; client++)
-		if (client->listener == listener && memcmp(&client->address, address, sizeof(*address)) == 0)
+		if (client->listener == listener && is_same_address(&client->address, address))
 			return client;
 	struct client *client = &clients[next++ % MOST_CLIENTS];
 	if (client->listener)

@@ -5,9 +5,9 @@
 #include "platform/base/saved.h"
 
 /* "Any" if there is none. */
-struct ip_address name_find(const char *name);
+struct ip_address name_find(const char *text);
 /* Makes one if need be. "Any" without memory. */
-struct ip_address name_claim(const char *name);
+struct ip_address name_claim(const char *text);
 /* NULL if it stands for none. */
 const char *name_at(struct ip_address address);
 

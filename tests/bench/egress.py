@@ -52,9 +52,8 @@ class Handler(BaseHTTPRequestHandler):
                     self.connection.sendfile(file)
 
     def do_PUT(self) -> None:
-        buffer, left = bytearray(MIB), int(self.headers["Content-Length"])
-        while left:
-            left -= self.rfile.readinto(memoryview(buffer)[:left]) or left
+        for left in range(int(self.headers["Content-Length"]), 0, -MIB):
+            self.rfile.read(min(left, MIB))
         self.send_response(204)
         self.end_headers()
 
@@ -111,7 +110,7 @@ def main() -> None:
         for case, client, url, scale in cases:
             commands = [*client, url % "127.0.0.1"], [*sandbox, *client, url % HOST]
             rounds = [[scale * measure(command) for command in commands] for _ in range(args.rounds)]
-            direct, kordon = map(statistics.median, zip(*rounds))
+            direct, kordon = (statistics.median(figures[side] for figures in rounds) for side in (0, 1))
             print(f"{case:10}{direct:10.2f}{kordon:10.2f}{kordon / direct:16.2f}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The world outside a sandbox, for tests of egress: servers in threads of the test, on loopback unless told otherwise."""
+"""The world outside a sandbox: servers in threads of the test, on loopback unless told otherwise."""
 
 import contextlib
 import json
@@ -159,7 +159,7 @@ class EgressTest(KordonTest):
         return "/usr/bin/python3", "-Sc", PRELUDE + script
 
     def guest(self, script, *flags):
-        """What the script prints, as words."""
+        """The lines that the script prints."""
         return self.do(*self.flags(*flags), *self.python(script)).splitlines()
 
     def denied(self):

@@ -88,7 +88,10 @@ print([name for name in os.environ if "proxy" in name.lower()])""", "--allow", f
         listed, other = Server(self), Server(self)
         script = f"print(reach('127.0.0.1', {listed.port}), reach('127.0.0.1', {other.port}))"
         self.assertEqual(self.guest(script, "--allow", "good.test"), ["ECONNREFUSED ECONNREFUSED"])
-        own = f"\nown = socket.create_server(('', {listed.port}))\npeer = dial('localhost', {listed.port})\nown.accept()"
+        own = f"""
+own = socket.create_server(("", {listed.port}))
+peer = dial("localhost", {listed.port})
+own.accept()"""
         self.assertEqual(self.guest(script + own, "--allow", f"localhost:{listed.port}"), ["ok ECONNREFUSED"])
         self.assertEqual((len(listed.threads), other.threads), (1, []))
 
@@ -96,7 +99,8 @@ print([name for name in os.environ if "proxy" in name.lower()])""", "--allow", f
         for flags, *words in ((("--allow", "@pipy"), "@pipy", "@pypi, "), (("--allow", "https://good.test/"), "URL"),
                               (("--deny", "good.test:0"), "port"), (("--allow", "127.1"), "127.1"),
                               (("--add-host", "good.test"), "NAME:ADDRESS"), (("--dns", "good.test"), "ADDRESS"),
-                              (("-p", "80"), "HOSTPORT"), (("--network=host", "--allow", "good.test"), "--network host")):
+                              (("-p", "80"), "HOSTPORT"),
+                              (("--network=host", "--allow", "good.test"), "--network host")):
             with self.subTest(flags):
                 self.assert_fails(self.kordon("do", *self.flags(*flags), "true"), 125, *words)
 
@@ -285,7 +289,8 @@ int main(int argc, char **argv) { struct addrinfo *a; return getaddrinfo("good.t
 
 class Published(EgressTest):
     def test_a_free_port_leads_to_the_guests_listener(self):
-        sandbox = self.start("do", *self.flags("-p", "0:80", "-p", "0:81", "-p", "0:53/udp", "-u", "0"), *self.python("""
+        flags = self.flags("-p", "0:80", "-p", "0:81", "-p", "0:53/udp", "-u", "0")
+        sandbox = self.start("do", *flags, *self.python("""
 servers = socket.create_server(("", 80)), socket.create_server(("127.0.0.1", 81))
 datagrams = socket.socket(type=socket.SOCK_DGRAM)
 datagrams.bind(("", 53))

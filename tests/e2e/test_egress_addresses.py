@@ -1,4 +1,4 @@
-"""Egress to public, private and link-local addresses, all of which are on the loopback of a namespace with no way out."""
+"""Egress to public, private and link-local addresses, all on the loopback of a namespace with no way out."""
 
 import errno
 import os

@@ -195,6 +195,21 @@ UNIT_TEST(a_head_that_never_ends_is_not_held_for_ever)
 	ck_assert_int_eq(inspect(&(struct inspector){ .judge = only_good }, &all), VERDICT_MALFORMED);
 }
 
+UNIT_TEST(a_first_line_of_any_length_is_followed_to_its_end)
+{
+	static const char end[] = " / HTTP/1.1\n";
+	static uint8_t bytes[2 * INSPECTION_WINDOW];
+	struct inspector inspector = { .judge = only_good };
+	memset(bytes, 'A', sizeof(bytes));
+	memcpy(bytes + INSPECTION_WINDOW, end, sizeof(end));
+	struct cursor rest = { bytes, INSPECTION_WINDOW };
+	ck_assert_int_eq(inspect(&inspector, &rest), VERDICT_PASS);
+	ck_assert_uint_lt(rest.left, INSPECTION_WINDOW / 2);
+	rest.left += sizeof(end);
+	ck_assert_int_eq(inspect(&inspector, &rest), VERDICT_MALFORMED);
+	expect(VERDICT_MALFORMED, "G{T / HTTP/1.1\r\n\r\n" BAD);
+}
+
 UNIT_TEST(a_hello_with_two_server_names_is_malformed)
 {
 	static const uint8_t name[] = { 0, 0, 0, 9, 0, 7, 0, 0, 4, 'g', 'o', 'o', 'd' };
