@@ -136,6 +136,8 @@ UNIT_TEST(no_vcpu_keeps_a_translation_that_was_changed_or_is_of_another_space)
 		change_at_random(&truths[next_random() % 2]);
 		check_turn(&models[next_random() % 2], &truths[next_random() % 8 == 0]);
 	}
+	kvm_space_free(truths[0].space);
+	kvm_space_free(truths[1].space);
 }
 
 UNIT_TEST(more_access_needs_no_flush)
@@ -149,6 +151,7 @@ UNIT_TEST(more_access_needs_no_flush)
 	kvm_space_map(space, places[1], PAGE_BYTES, PROT_READ, memfile_fd, PAGE_BYTES, false);
 	kvm_space_protect(space, places[0], PAGE_BYTES, READ_WRITE);
 	ck_assert_uint_eq(model.vcpu.version, space->version);
+	kvm_space_free(space);
 }
 
 /* Runs until it is kicked, and says whether it still had its page a while after that. */
@@ -186,6 +189,7 @@ UNIT_TEST(a_running_vcpu_is_stopped_before_it_loses_anything)
 		ck_assert(pthread_join(thread, &had_page) == 0 && had_page);
 		ck_assert_uint_ne(model.vcpu.version, space->version);
 	}
+	kvm_space_free(space);
 }
 
 static struct regs after_call(uint64_t addr)
@@ -271,6 +275,7 @@ UNIT_TEST(tables_and_windows_are_charged_and_come_back)
 	ck_assert_uint_ge(charge_used(), before + 3 * PLACES * PAGE_BYTES);
 	kvm_space_unmap(space, 0, GUEST_TOP);
 	ck_assert_uint_eq(charge_used(), before);
+	kvm_space_free(space);
 }
 
 UNIT_TEST(a_descriptor_that_is_used_again_maps_its_new_file)
@@ -286,6 +291,7 @@ UNIT_TEST(a_descriptor_that_is_used_again_maps_its_new_file)
 		ck_assert_int_eq(space_resolve_doubt(space, &fault), round % 2 ? PAGE_IS_THERE : PAGE_IS_LOST);
 		kvm_space_unmap(space, places[0], PAGE_BYTES);
 	}
+	kvm_space_free(space);
 }
 
 UNIT_TEST(at_the_limit_a_space_lives_on_the_reserve_and_then_dies_empty)
@@ -302,4 +308,5 @@ UNIT_TEST(at_the_limit_a_space_lives_on_the_reserve_and_then_dies_empty)
 	for (size_t i = 0; i < TOP_ENTRIES; i++)
 		ck_assert_uint_eq(space->top[i], 0);
 	ck_assert(!kvm_space_park(space));
+	kvm_space_free(space);
 }
