@@ -26,6 +26,19 @@ static bool may_be_foreign(const struct dentry *dentry)
 	       dentry->inode->ops->saved == &saved_tmp_node;
 }
 
+/* Once a mount covers a name, the VFS trusts it without a lookup, even for a rename. So on a shared mount it must
+ * not be hidden, nor a folder other than the one whose hidden contents a rename would consider. */
+static bool may_trust(const struct dentry *dentry)
+{
+	AUTO(inode) *found = NULL;
+	if (!inode_is_shared(dentry->inode))
+		return true;
+	if (shared_lookup(dentry->parent->inode, dentry->name, &found) < 0)
+		return false;
+	return !S_ISDIR(found->mode) ||
+	       host_id_equal(&shared_node_of(found)->entry->id, &shared_node_of(dentry->inode)->entry->id);
+}
+
 static void *dentry_create(const struct record *record)
 {
 	struct dentry *parent = load_optional(record, "parent", "dentry");
@@ -37,7 +50,7 @@ static void *dentry_create(const struct record *record)
 	bool is_native = inode->sb == parent->inode->sb;
 	LOAD_CHECK(S_ISDIR(parent->inode->mode) && (is_native || may_be_foreign(dentry)));
 	dentry->removed = load_uint(record, "removed", true);
-	if (is_native && load_uint(record, "cached", true)) {
+	if (is_native && load_uint(record, "cached", true) && may_trust(dentry)) {
 		LOAD_CHECK(!dentry->removed && !dentry_is_known(parent, name, dentry->length));
 		dentry_enter(dentry);
 	}
@@ -112,22 +125,10 @@ static void mount_save(void *object)
 	save_members(mount_members, mount);
 }
 
-/* The name of a mount point is trusted without a lookup, so it must not be one that is hidden. */
-static void check_host_point(const struct path *point)
-{
-	char buffer[PATH_MAX];
-	const struct dentry *dentry = point->dentry;
-	if (!dentry->cached || !inode_is_shared(dentry->parent->inode))
-		return;
-	AUTO(inode) *found = NULL;
-	if (shared_lookup(dentry->parent->inode, dentry->name, &found) < 0)
-		load_fail("the mount point %s is missing or hidden; create it on the host",
-			  saved_path_text(point, buffer));
-}
-
 /* The tree takes a reference. */
 static void put_in_place(const struct record *record, struct mount *mount)
 {
+	char buffer[PATH_MAX];
 	AUTO_PATH point = load_optional_path(record, "point");
 	if (!point.mount) {
 		LOAD_CHECK(!mount->space->root);
@@ -135,7 +136,9 @@ static void put_in_place(const struct record *record, struct mount *mount)
 		return;
 	}
 	LOAD_CHECK(point.mount->space == mount->space);
-	check_host_point(&point);
+	if (dentry_is_deleted(point.dentry) && inode_is_shared(point.dentry->parent->inode))
+		load_fail("the mount point %s is missing, hidden or replaced on the host",
+			  saved_path_text(&point, buffer));
 	mount_place(mount_ref(mount), &point);
 }
 

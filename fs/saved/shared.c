@@ -136,7 +136,19 @@ static void *node_create(const struct record *record)
 	return inode;
 }
 
-SAVED_INODE_TYPE(saved_shared_node, "shared-node", .save = node_save, .create = node_create);
+/* Mapping a copy for writing has counted as a change to it. */
+static void node_finish(const struct record *record, void *object)
+{
+	struct inode *inode = object;
+	if (inode_is_shared(inode))
+		return;
+	struct inode saved = { .sb = inode->sb };
+	load_inode_attributes(record, &saved);
+	inode->mtime = saved.mtime;
+	inode->ctime = saved.ctime;
+}
+
+SAVED_INODE_TYPE(saved_shared_node, "shared-node", .save = node_save, .create = node_create, .finish = node_finish);
 
 /* A listing that has begun goes on with the names that it found then. */
 static void folder_save(void *object)

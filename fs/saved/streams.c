@@ -141,6 +141,7 @@ struct tty *attach_standard_streams(void)
 			continue;
 		LOAD_CHECK(devpts.fs);
 		load_must(devpts_open(console, O_RDWR | O_NOCTTY, &slave));
+		LOAD_CHECK(slave->ops == &pty_slave_ops);
 		relay_start(&stream_of(inode)->relay, slave, &stream_of(inode)->queue);
 	}
 	return console;

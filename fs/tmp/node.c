@@ -185,6 +185,14 @@ static void drop_kept_nodes(struct tmp_fs *fs)
 	}
 }
 
+/* An image may say that something holds them for longer than their file system, and so than its own quota. */
+static void drop_pages(struct tmp_node *node)
+{
+	if (node->pages && node->pages->quota != &disk_quota)
+		pageset_set_quota(node->pages, NULL);
+	pageset_unref(node->pages);
+}
+
 static void tmp_release(struct inode *inode)
 {
 	struct tmp_node *node = tmp_node_of(inode);
@@ -192,7 +200,7 @@ static void tmp_release(struct inode *inode)
 	if (S_ISDIR(inode->mode))
 		tmp_folder_clear(node);
 	else if (S_ISREG(inode->mode))
-		pageset_unref(node->pages);
+		drop_pages(node);
 	else if (S_ISLNK(inode->mode))
 		kfree(node->target);
 	if (node == fs->root)

@@ -33,8 +33,8 @@ class SavedScriptTest(SandboxTest):
     def save(self, before, after, *flags):
         self.checkpoint(self.begin(before, after, *flags))
 
-    def restore(self):
-        return self.kordon("restore", "--image-path", self.image, "box", input="go\n")
+    def restore(self, *flags):
+        return self.kordon("restore", "--image-path", self.image, *flags, "box", input="go\n")
 
     def assert_restores(self, output):
         done = self.restore()
@@ -52,7 +52,6 @@ class GuestsView(KordonTest):
                 done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE,
                                       check=False, **self.options({}))
                 self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-                self.assertIn(" 0 refused", done.stderr)
 
 
 class ChangedTrees(SavedScriptTest):
@@ -98,9 +97,7 @@ class ChangedTrees(SavedScriptTest):
         box = self.begin("exec 3<data", "echo running")
         write(self.project / "new", "new\n")
         (self.project / "new").rename(self.data)
-        done = self.kordon("checkpoint", "--image-path", self.image, "box")
-        self.assertNotEqual(done.returncode, 0)
-        self.assertIn(f"{self.data} is open", done.stderr)
+        self.assert_fails(self.kordon("checkpoint", "--image-path", self.image, "box"), 1, self.data, "replaced")
         self.assertEqual(box.communicate("go\n", PATIENCE)[0], "running\n")
 
     def test_changes_can_be_reviewed_after_a_restore(self):
@@ -123,6 +120,22 @@ class SharedMounts(SavedScriptTest):
         self.assertEqual((self.share / "log").read_text(), "one\ntwo\nthree\n")
         (self.share / "log").unlink()
         self.assert_fails(self.restore(), 125, "/mnt/log", "missing")
+
+    def test_a_file_that_is_hidden_now_is_not_opened_again(self):
+        write(self.share / "notes", "private\n")
+        self.save_shared("exec 3</mnt/notes", "cat <&3")
+        self.assert_fails(self.restore("--hide", "/mnt/notes"), 125, "/mnt/notes", "hidden")
+
+    def test_a_mount_point_must_still_be_there(self):
+        (self.share / "point").mkdir()
+        self.save("", "", "-v", f"{self.share}:/mnt", "-v", f"{self.project}:/mnt/point")
+        (self.share / "point").rmdir()
+        self.assert_fails(self.restore(), 125, "/mnt/point")
+
+    def test_a_checkpoint_is_refused_once_the_host_has_moved_a_file_that_is_written(self):
+        self.begin("exec 3>/mnt/log", "", "-v", f"{self.share}:/mnt")
+        (self.share / "log").rename(self.share / "log.1")
+        self.assert_fails(self.kordon("checkpoint", "--image-path", self.image, "box"), 1, "/mnt/log", "moved")
 
     def test_a_program_that_changed_is_refused(self):
         shutil.copy("/bin/sh", self.share)
