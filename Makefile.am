@@ -64,6 +64,7 @@ include cli/image/image.mk
 include cli/keeper/keeper.mk
 include cli/oci/oci.mk
 include cli/driver/driver.mk
+include cli/mcp/mcp.mk
 include cli/policy/policy.mk
 include cli/snapshot/snapshot.mk
 include cli/warden/warden.mk
@@ -80,7 +81,7 @@ check-programs: $(check_PROGRAMS)
 
 # The fragments list only what is compiled. Every other source file reaches the tarball by its suffix.
 DIST_FOLDERS = cli docs fs net platform sentry syscall-tables tests
-DIST_SUFFIXES = c h S go js json ld lds md png py sh svg tbl txt
+DIST_SUFFIXES = c h S go js json ld lds md mjs png py sh svg tbl txt
 dist-hook:
 	$(AM_V_GEN)cd $(srcdir) && find $(DIST_FOLDERS) -type f \( -false $(DIST_SUFFIXES:%=-o -name '*.%') \) \
 		-exec cp --parents --preserve=timestamps --update -t '$(abspath $(distdir))' {} +

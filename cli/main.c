@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
+#include "cli/driver/driver.h"
 #include "cli/globals.h"
 #include "cli/image/commands.h"
 #include "cli/named/named.h"
@@ -10,6 +11,11 @@
 #include "cli/review/commands.h"
 #include "cli/snapshot/snapshot.h"
 #include "cli/syscalls.h"
+
+static int mcp_command(UNUSED int argc, UNUSED char **argv)
+{
+	driver_become("kordon-mcp");
+}
 
 static const struct command {
 	const char *name, *summary;
@@ -21,6 +27,7 @@ static const struct command {
 	{ "cp", "copy files into or out of a sandbox", cp_command },
 	{ "pull", "bring an image into the store", pull_command },
 	{ "images", "list, remove or prune the stored images", images_command },
+	{ "mcp", "give a model a sandbox as tools, on stdio", mcp_command },
 	{ "audit", "show or verify an audit log", audit_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
@@ -51,7 +58,6 @@ static const struct command {
 
 static const char *const planned_commands[] = {
 	"serve",
-	"mcp",
 	"debug",
 };
 

@@ -100,6 +100,16 @@ static void kill_sandbox(void)
 		keeper_send(COMMAND_SIGNAL, SIGKILL);
 }
 
+static const char *tell_denials(int file)
+{
+	keeper_heed_warden();
+	struct json_object *report = ending_to_json(&keeper.ending);
+	const char *text = json_text(json_object_object_get(report, "denied"), false);
+	bool is_written = write_all(file, text, strlen(text));
+	json_object_put(report);
+	return is_written ? NULL : "cannot list the denials";
+}
+
 /* Returns why it failed, or NULL. */
 static const char *carry_out(uint32_t request, struct descriptors *fds)
 {
@@ -122,6 +132,8 @@ static const char *carry_out(uint32_t request, struct descriptors *fds)
 		return keeper_keeps_changes() ? finish_keep() : NULL;
 	case REQUEST_UPDATE:
 		return update_policy(fds->of[BOOT_FD_MESSAGE]);
+	case REQUEST_DENIALS:
+		return tell_denials(fds->of[BOOT_FD_MESSAGE]);
 	case REQUEST_TAKE_OUTPUT:
 		backlog_adopt(fds->of[BOOT_FD_MESSAGE]);
 		fds->of[BOOT_FD_MESSAGE] = -1;

@@ -124,8 +124,8 @@ static void describe_for_violation(void)
 	if (plan->state) {
 		keeper.record = plan->state->record;
 	} else if (plan->policy.on_violation == VIOLATION_SNAPSHOT) {
-		keeper.record =
-			(struct field){ named_describe(&(struct naming){ .folder = NULL }, plan->message), "the plan", "", 0 };
+		keeper.record = (struct field){ named_describe(&(struct naming){ .folder = NULL }, plan->message),
+						"the plan", "", 0 };
 		json_object_object_add(keeper.record.value, "policy", policy_to_json(&plan->policy));
 	}
 }
@@ -246,7 +246,7 @@ static enum keeper_news take_load(int error)
 	return KEEPER_LOADED;
 }
 
-static void heed_warden(void)
+void keeper_heed_warden(void)
 {
 	enum end_reason reason = warden_serve(&keeper.ending);
 	if (reason == REASON_ERROR)
@@ -272,7 +272,7 @@ static enum keeper_news take_report(void)
 		keeper.command_has_ended = true;
 		/* A violation counts even if the command has been quick to end. */
 		if (keeper.plan.policy.on_violation != VIOLATION_LOG)
-			heed_warden();
+			keeper_heed_warden();
 		ending_take_report(&keeper.ending, &report);
 		return KEEPER_OVER;
 	default:
@@ -349,7 +349,7 @@ enum keeper_news keeper_turn(struct pollfd *fds, nfds_t count, int timeout_ms)
 	if (keeper.sandbox.pid)
 		heed_limits(&all[LIMITS]);
 	if (all[WARDEN].revents)
-		heed_warden();
+		keeper_heed_warden();
 	backlog_serve(outputs);
 	clients_serve(clients);
 	heed_deadlines();

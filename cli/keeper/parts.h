@@ -24,6 +24,8 @@ extern struct keeper keeper;
 
 void keeper_send(uint32_t kind, int signo);
 void keeper_end_by_signal(int signo);
+/* Takes in the denials that have come. */
+void keeper_heed_warden(void);
 /* For when the policy's timeout has begun anew. */
 void keeper_note_deadline(void);
 /* FOREVER while it is in use. */

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,11 +31,24 @@ static bool wants_json(void)
 	return strcmp(format, "json") == 0;
 }
 
+static void add_denials(struct state *state, struct json_object *description)
+{
+	struct descriptors fds = descriptors_none();
+	int file = fds.of[BOOT_FD_MESSAGE] = must(memfd_create("kordon-denials", MFD_CLOEXEC), "ask for the denials");
+	state_request(state, REQUEST_DENIALS, &fds);
+	const char *text = lseek(file, 0, SEEK_SET) == 0 ? read_to_end(file, NULL) : NULL;
+	if (text && *text)
+		json_object_object_add(description, "denied", json_tokener_parse(text));
+}
+
 int state_command(UNUSED int argc, char **argv)
 {
 	static const struct syntax syntax = { "ID", "Prints a container's state as JSON.", NULL, 1, 1 };
 	struct state state = state_open(oci_begin(argv, &syntax).items[0]);
-	puts(json_text(state_describe(&state), true));
+	struct json_object *description = state_describe(&state);
+	if (state_has_policy(&state) && (state.now.status == STATUS_RUNNING || state.now.status == STATUS_PAUSED))
+		add_denials(&state, description);
+	puts(json_text(description, true));
 	return EXIT_SUCCESS;
 }
 

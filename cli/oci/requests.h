@@ -14,6 +14,7 @@ enum {
 	REQUEST_KEEP_AND_END, /* the same, with a reply that says whether the changes were kept */
 	REQUEST_UPDATE, /* BOOT_FD_MESSAGE holds the flags of `kordon update` as JSON */
 	REQUEST_TAKE_OUTPUT, /* BOOT_FD_MESSAGE is a pipe, to be read into STATE_OUTPUT */
+	REQUEST_DENIALS, /* BOOT_FD_MESSAGE is a file in memory, which gets the `denied` of --report so far */
 };
 
 enum container_status {
