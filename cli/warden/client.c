@@ -287,7 +287,7 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 	descriptors_close(&fds);
 	if (warden.failure)
 		die("%s", warden.failure);
-	secrets_add_files(answer, message);
+	secrets_add_files(egress, answer, message);
 	say_chosen_ports(egress);
 }
 

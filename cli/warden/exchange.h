@@ -43,6 +43,7 @@ bool exchange_wants_requests(const struct exchange *exchange);
 void exchange_from_guest(struct exchange *exchange, struct cursor bytes);
 void exchange_guest_ended(struct exchange *exchange);
 void exchange_from_server(struct exchange *exchange, struct cursor bytes);
+void exchange_server_paused(struct exchange *exchange);
 void exchange_server_ended(struct exchange *exchange);
 
 /* Reports a denial of the route. */

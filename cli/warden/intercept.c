@@ -122,6 +122,8 @@ static bool carry_responses(struct intercept *self)
 	}
 	if (self->server.has_ended)
 		exchange_server_ended(exchange);
+	else if (!moved && !self->server.unread.left)
+		exchange_server_paused(exchange);
 	return transmit(&self->guest, exchange->to_guest) || moved;
 }
 

@@ -158,6 +158,12 @@ void exchange_from_server(struct exchange *exchange, struct cursor bytes)
 	exchange_answer(exchange, "502 Bad Gateway", WITHHELD, fault);
 }
 
+void exchange_server_paused(struct exchange *exchange)
+{
+	if (!exchange->is_over)
+		http_write_body(exchange->to_guest, exchange->response_framing, scrub_pause(&exchange->scrubber));
+}
+
 void exchange_server_ended(struct exchange *exchange)
 {
 	if (exchange->is_over)

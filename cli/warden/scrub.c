@@ -9,6 +9,8 @@
 
 #define MASK '*'
 #define TELLING_HOLD 4
+/* A shorter value cannot spare its first bytes. */
+#define SHORTEST_LONG_VALUE 12
 #define SHORTEST_ENCODED 4
 #define BASE64_GROUP 3
 #define BASE64_BITS 6
@@ -16,7 +18,7 @@
 static struct cursor *patterns;
 static uint32_t pattern_count;
 static size_t longest;
-static bool holds_blindly;
+static bool holds_blindly, has_short_value;
 
 char *base64_of(const void *bytes, size_t length)
 {
@@ -65,6 +67,7 @@ static void add_escaped(const char *value, const char *backslashed)
 
 void scrub_add(const char *value)
 {
+	has_short_value |= strlen(value) < SHORTEST_LONG_VALUE;
 	add_pattern(value, strlen(value));
 	for (size_t offset = 0; offset < BASE64_GROUP; offset++)
 		add_base64(value, offset);
@@ -108,19 +111,29 @@ static size_t bytes_to_hold(const uint8_t *end, size_t length)
 	return held;
 }
 
-static void drop_given(struct scrubber *scrubber)
+static void drop_settled(struct scrubber *scrubber)
 {
-	if (scrubber->given == 0)
+	if (scrubber->settled == 0)
 		return;
-	scrubber->length -= scrubber->given;
-	memmove(scrubber->raw, scrubber->raw + scrubber->given, scrubber->length);
-	memmove(scrubber->clean, scrubber->clean + scrubber->given, scrubber->length);
-	scrubber->given = 0;
+	scrubber->length -= scrubber->settled;
+	scrubber->given -= scrubber->settled;
+	memmove(scrubber->raw, scrubber->raw + scrubber->settled, scrubber->length);
+	memmove(scrubber->clean, scrubber->clean + scrubber->settled, scrubber->length);
+	scrubber->settled = 0;
+}
+
+static struct cursor give_up_to(struct scrubber *scrubber, size_t end)
+{
+	if (end <= scrubber->given)
+		return (struct cursor){ 0 };
+	struct cursor bytes = { scrubber->clean + scrubber->given, end - scrubber->given };
+	scrubber->given = end;
+	return bytes;
 }
 
 struct cursor scrub_more(struct scrubber *scrubber, const void *bytes, size_t length)
 {
-	drop_given(scrubber);
+	drop_settled(scrubber);
 	if (length == 0)
 		return (struct cursor){ 0 };
 	if (scrubber->capacity - scrubber->length < length) {
@@ -132,15 +145,20 @@ struct cursor scrub_more(struct scrubber *scrubber, const void *bytes, size_t le
 	memcpy(scrubber->clean + scrubber->length, bytes, length);
 	scrubber->length += length;
 	mask(scrubber->raw, scrubber->clean, scrubber->length);
-	scrubber->given = scrubber->length - bytes_to_hold(scrubber->raw + scrubber->length, scrubber->length);
-	return (struct cursor){ scrubber->clean, scrubber->given };
+	scrubber->settled = scrubber->length - bytes_to_hold(scrubber->raw + scrubber->length, scrubber->length);
+	return give_up_to(scrubber, scrubber->settled);
+}
+
+struct cursor scrub_pause(struct scrubber *scrubber)
+{
+	bool matters = has_short_value || scrubber->length - scrubber->settled >= TELLING_HOLD;
+	return give_up_to(scrubber, matters ? 0 : scrubber->length);
 }
 
 struct cursor scrub_rest(struct scrubber *scrubber)
 {
-	drop_given(scrubber);
-	scrubber->given = scrubber->length;
-	return (struct cursor){ scrubber->clean, scrubber->given };
+	scrubber->settled = scrubber->length;
+	return give_up_to(scrubber, scrubber->length);
 }
 
 void scrubber_free(struct scrubber *scrubber)

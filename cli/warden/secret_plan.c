@@ -18,6 +18,8 @@
 /* A shorter value turns up in other text by chance. */
 #define SHORTEST_TELLING_VALUE 8
 #define LONGEST_BUNDLE (4 * MIB)
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
 #define SEED_FILE ".authority-seed"
 #define SEED_MODE 0600
 #define AUTHORITY_VARIABLE "KORDON_CA_ID"
@@ -27,7 +29,7 @@
 
 static const char *const bundle_variables[] = {
 	"SSL_CERT_FILE",     "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",    "REQUESTS_CA_BUNDLE", "PIP_CERT",
-	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "NIX_SSL_CERT_FILE", "DENO_CERT",
+	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "NIX_SSL_CERT_FILE", "DENO_CERT",	  "npm_config_cafile",
 };
 
 static const char *const system_bundles[] = {
@@ -213,21 +215,37 @@ void secrets_prepare(const struct egress_policy *egress, struct boot_message *me
 		die("cannot open %s: %m", seed);
 }
 
-/* As a cover it replaces what a kept sandbox or a container's root has there. */
-static void add_file(struct boot_message *message, const char *path, const char *contents)
+static void add_file(struct boot_message *message, const char *path, const char *contents, bool is_addition)
 {
-	APPEND(message->nodes, message->node_count) = (struct boot_node){ { .kind = NODE_FILE }, path, "" };
-	APPEND(message->nodes, message->node_count) =
-		(struct boot_node){ { .kind = NODE_FILE, .is_cover = true }, path, contents };
+	struct node_settings is = { .kind = NODE_FILE, .is_addition = is_addition, .is_renewed = true };
+	APPEND(message->nodes, message->node_count) = (struct boot_node){ is, path, contents };
 }
 
-void secrets_add_files(struct field answer, struct boot_message *message)
+/* Only the certificates, since such a file may hold a key as well. */
+static const char *with_certificates_of(const char *text, const char *file)
+{
+	const char *rest = read_file(AT_FDCWD, file, NULL) ?: "";
+	for (const char *begin; (begin = strstr(rest, PEM_BEGIN)) && (rest = strstr(begin, PEM_END));)
+		text = format_string("%s%.*s" PEM_END "\n", text, (int)(rest - begin), begin);
+	return text;
+}
+
+/* A restored sandbox has these files already, perhaps with another authority, so the certificate is an addition.
+ * The variables outrank a program's own settings, such as pip's --cert, so --ca-file's authorities go in too. */
+void secrets_add_files(const struct egress_policy *egress, struct field answer, struct boot_message *message)
 {
 	const char *certificate = field_string(field_of(answer, "certificate"), NULL);
 	if (!certificate)
 		return;
 	const struct boot_node *root = &message->nodes[0];
 	const char *roots = (node_is_tree(root) ? bundle_in(root->source) : NULL) ?: bundle_in("/") ?: "";
-	add_file(message, AUTHORITY_FILE, certificate);
-	add_file(message, BUNDLE_FILE, format_string("%s%s", certificate, roots));
+	certificate = format_string("\n%s", certificate);
+	for (uint32_t i = 0; i < egress->ca_files.count; i++)
+		certificate = with_certificates_of(certificate, egress->ca_files.items[i]);
+	add_file(message, AUTHORITY_FILE, "", false);
+	add_file(message, AUTHORITY_FILE, certificate, true);
+	add_file(message, BUNDLE_FILE, roots, false);
+	add_file(message, BUNDLE_FILE, certificate, true);
+	for (size_t i = 0; i < ARRAY_SIZE(system_bundles); i++)
+		add_file(message, system_bundles[i], certificate, true);
 }

@@ -30,4 +30,4 @@ void secrets_keep_authority_in(const char *folder);
 /* These two go before and after the warden's start. The second gives the guest the certificates. */
 void secrets_prepare(const struct egress_policy *egress, struct boot_message *message, struct json_object *plan,
 		     struct descriptors *for_warden);
-void secrets_add_files(struct field answer, struct boot_message *message);
+void secrets_add_files(const struct egress_policy *egress, struct field answer, struct boot_message *message);

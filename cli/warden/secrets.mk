@@ -13,6 +13,9 @@ kordon_warden_SOURCES += \
 	cli/warden/secrets.c \
 	cli/warden/trust.c
 
+unit_tests_SOURCES += cli/warden/scrub.c tests/unit/scrub.c
+unit_tests_LDADD += $(CRYPTO_LIBS)
+
 # Debian 12 has llhttp only as source files.
 if LLHTTP_FROM_SOURCE
 noinst_LIBRARIES += libllhttp.a

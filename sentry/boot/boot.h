@@ -60,6 +60,8 @@ int *member_open_trees(const struct boot_message *message);
 MUST_USE int layout_root(const struct boot_message *message, int *tree_fds, struct fs_context **out);
 MUST_USE int layout_build(struct container *container, const struct boot_message *message, int *tree_fds,
 			  struct inode **project, struct control_report *failure);
+/* For a restored sandbox, whose guest may have left no room for them: adds the files that are marked so. */
+void layout_renew(struct container *container, const struct boot_message *message);
 /* The host tree of a node, for a mount that is made elsewhere. */
 struct host_tree;
 struct host_tree layout_take_tree(const struct boot_message *message, uint32_t index, int *tree_fds);

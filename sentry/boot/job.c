@@ -250,8 +250,12 @@ static int set_up(struct job *job, int *tree_fds, struct control_report *failure
 	const struct boot_message *message = &job->boot.message;
 	describe_command(job);
 	int err = act_as(job, 0, 0, &all);
-	if (err == 0 && job->is_first && message->settings.restores)
-		return job_restore(job, tree_fds);
+	if (err == 0 && job->is_first && message->settings.restores) {
+		err = job_restore(job, tree_fds);
+		if (err == 0)
+			layout_renew(job->container, message);
+		return err;
+	}
 	if (err == 0 && message->node_count > 0)
 		err = build_container(job, tree_fds, failure);
 	if (err < 0)

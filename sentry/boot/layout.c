@@ -1,6 +1,7 @@
 /* Builds the guest's tree of mounts from the nodes of the boot message. Paths are resolved as the
  * guest would resolve them, so a symlink in an image cannot lead out of it. */
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 
 #include "fs/dev.h"
@@ -150,16 +151,31 @@ static int new_file_system(const struct boot_message *message, uint32_t index, i
 	return err;
 }
 
-static int fill_if_empty(const struct path *path, const char *contents)
+static int append_to(const struct path *path, const char *contents)
 {
-	if (!S_ISREG(path_inode(path)->mode) || path_inode(path)->size > 0)
-		return 0;
 	AUTO(file) *file = NULL;
 	int err = vfs_open_path(path, O_WRONLY, &file);
 	if (err < 0)
 		return err;
 	struct iter from = iter_of_buffer((char *)contents, strlen(contents));
-	return (int)min(file->ops->write(file, &from, &file->offset, false), 0);
+	return (int)min(file->ops->write(file, &from, &file->offset, true), 0);
+}
+
+static int fill_if_empty(const struct path *path, const char *contents)
+{
+	return S_ISREG(path_inode(path)->mode) && path_inode(path)->size == 0 ? append_to(path, contents) : 0;
+}
+
+/* It is a convenience, which a read-only mount or a small --disk may rule out. */
+static int add_to_file(const struct fs_context *fs, const struct boot_node *node)
+{
+	AUTO_PATH place = { 0 };
+	if (vfs_lookup(fs, NULL, node->path, LOOKUP_FOLLOW, &place) < 0 || !S_ISREG(path_inode(&place)->mode))
+		return 0;
+	uint32_t magic = path_inode(&place)->sb->ops->magic;
+	if (magic == OVERLAYFS_SUPER_MAGIC || magic == TMPFS_MAGIC)
+		append_to(&place, node->source);
+	return 0;
 }
 
 static uint32_t mode_of_place(const struct boot_node *node)
@@ -221,6 +237,8 @@ static int add_node(struct container *container, const struct boot_message *mess
 	const struct boot_node *node = &message->nodes[index];
 	if (node->is.kind == NODE_DEVICE)
 		return make_device(fs, node);
+	if (node->is.is_addition)
+		return add_to_file(fs, node);
 	if (node->is.kind == NODE_MASK || node->is.kind == NODE_FREEZE || node->is.is_cover)
 		return restrict_place(fs, node);
 	uint32_t kind = node->is.kind, mode = mode_of_place(node);
@@ -284,6 +302,13 @@ int layout_build(struct container *container, const struct boot_message *message
 	}
 	int err = sysfs_mount_cgroup(container->fs);
 	return err < 0 ? report_failure(failure, err, "mount the cgroup") : 0;
+}
+
+void layout_renew(struct container *container, const struct boot_message *message)
+{
+	for (uint32_t i = 1; i < message->node_count; i++)
+		if (message->nodes[i].is.is_renewed && message->nodes[i].is.kind == NODE_FILE)
+			add_node(container, message, i, NULL, NULL);
 }
 
 int layout_enter_workdir(struct fs_context *fs, const struct boot_message *message, struct control_report *failure)

@@ -88,6 +88,9 @@ struct node_settings {
 	bool is_project; /* the current folder, whose changes are reported */
 	bool is_shallow; /* a host tree without the mounts below it */
 	bool is_cover; /* a NODE_FILE that is mounted over the file that is there, if one is */
+	bool is_addition; /* a NODE_FILE that goes at the end of the file that is there, if one is and it is in memory
+			   */
+	bool is_renewed; /* a NODE_FILE that a restored sandbox gets too */
 	bool has_flags; /* otherwise the mount has the usual ones of its kind */
 	uint32_t flags; /* MOUNT_* */
 	uint64_t size; /* of a NODE_TMP, or 0 */
