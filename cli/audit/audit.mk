@@ -24,3 +24,5 @@ kordon_audit_SOURCES = \
 	cli/audit/main.c \
 	cli/audit/show.c \
 	cli/audit/verify.c
+
+unit_tests_SOURCES += tests/unit/notes.c

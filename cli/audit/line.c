@@ -199,8 +199,7 @@ void key_to_hex(EVP_PKEY *key, char hex[KEY_DIGITS + 1])
 	to_hex(raw, length, hex);
 }
 
-/* The mark itself, and the characters that break a line or turn its direction. */
-static bool is_misleading(const uint8_t *character, size_t length)
+bool is_misleading(const uint8_t *character, size_t length)
 {
 	if (length != strlen(BYTE_MARK))
 		return false;

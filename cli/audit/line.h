@@ -51,5 +51,7 @@ bool line_is_signed_by(const struct line *line, const char *key);
 EVP_PKEY *key_read(int fd, const char *name, bool for_signing);
 void key_to_hex(EVP_PKEY *key, char hex[KEY_DIGITS + 1]);
 
+/* The mark itself, and the characters that break a line or turn its direction. */
+bool is_misleading(const uint8_t *character, size_t length);
 /* Makes each string in it valid UTF-8 that a terminal shows as text, in a way that can be undone. */
 void mark_odd_bytes(struct json_object *value);

@@ -30,11 +30,17 @@ static const struct {
 /* Marked bytes become \xNN, and so does whatever else a terminal would obey. */
 static void print_text(const char *text)
 {
-	char *safe = printable(text, strlen(text)), *rest = safe;
-	for (char *mark; (mark = strstr(rest, BYTE_MARK)); rest = mark + strlen(BYTE_MARK))
-		printf("%.*s\\x", (int)(mark - rest), rest);
-	fputs(rest, stdout);
-	free(safe);
+	for (size_t left = strlen(text), run; left > 0; text += run, left -= run) {
+		run = printable_length((const uint8_t *)text, left);
+		if (starts_with(text, BYTE_MARK)) {
+			fputs("\\x", stdout);
+		} else if (run && !is_misleading((const uint8_t *)text, run)) {
+			fwrite(text, 1, run, stdout);
+		} else {
+			printf("\\x%02x", (uint8_t)*text);
+			run = 1;
+		}
+	}
 }
 
 /* So that a guest's text cannot pass for several words, or for a part of the sentence. */

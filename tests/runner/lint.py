@@ -10,7 +10,8 @@ from .report import Command, Outcome, Report, run, side_by_side
 
 # The analyser's default of 225,000 states for a function takes several times as long and finds little more.
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
-COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", '-DPACKAGE_VERSION="0"', "-I.", f"-I{BUILD}", *ANALYSER_BUDGET]
+COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", '-DPACKAGE_VERSION="0"', "-I.", "-isystem/usr/share/include/llhttp",
+                  f"-I{BUILD}", *ANALYSER_BUDGET]
 SHELL_FIRST_LINES = (b"#!/bin/sh", b"#!/bin/bash", b"#!/usr/bin/env bash", b"# shellcheck shell=bash")
 
 
