@@ -103,9 +103,9 @@ static const char *check_run(struct verifier *verifier, const struct log_reader 
 	bool starts = strcmp(event, "start") == 0, ends = strcmp(event, "end") == 0;
 	if (starts == (run != NULL))
 		return starts ? "this run has started before" : "the record belongs to no run that is under way";
-	if (reader->line.signature[0] && !(ends && *run->key))
+	if (reader->line.signature[0] && !(run && ends && *run->key))
 		return "a signature was added to the record";
-	return starts ? start_run(verifier, reader) : ends ? end_run(verifier, run, &reader->line) : NULL;
+	return !run ? start_run(verifier, reader) : ends ? end_run(verifier, run, &reader->line) : NULL;
 }
 
 static void find_fault(struct verifier *verifier, const struct log_reader *reader, const char *fault)
