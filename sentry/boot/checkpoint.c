@@ -42,7 +42,7 @@ static const char *freeze_and_save(const struct job *job, int state_fd, int page
 	if (failure)
 		return failure;
 	struct snapshot_roots roots = { job->container, job->command.process, job->project };
-	failure = job->has_ended ? "its command has ended" : snapshot_save(&roots, state_fd, pages_fd);
+	failure = snapshot_save(&roots, state_fd, pages_fd);
 	notes_flush();
 	checkpoint.hang_up.ready = run_on;
 	if (!failure && host_watch_start(&checkpoint.hang_up, checkpoint.fds.of[BOOT_FD_CONTROL], POLLIN) < 0)

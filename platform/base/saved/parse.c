@@ -4,11 +4,18 @@
 #include "platform/base/cursor.h"
 #include "platform/base/saved/format.h"
 
+#define KNOWN_NAMES 2039 /* a prime */
+
 static struct {
 	struct record *items;
 	size_t count, capacity;
 	const char *names[NAMES_MAX];
 	uint32_t name_count;
+	/* Which of them each name in the code is, by its address. */
+	struct known_name {
+		const char *literal;
+		uint32_t index;
+	} known[KNOWN_NAMES];
 } image;
 
 static uint64_t take_varint(struct cursor *in)
@@ -94,6 +101,7 @@ void records_free(void)
 {
 	free(TAKE(image.items));
 	image.count = image.capacity = image.name_count = 0;
+	memset(image.known, 0, sizeof(image.known));
 }
 
 const char *record_name(const struct record *record)
@@ -101,12 +109,26 @@ const char *record_name(const struct record *record)
 	return image.names[record->name];
 }
 
+/* The count of names, for one that the image lacks. */
+static uint32_t index_of(const char *name)
+{
+	struct known_name *known = &image.known[(uintptr_t)name % KNOWN_NAMES];
+	if (known->literal == name)
+		return known->index;
+	uint32_t index = 0;
+	while (index < image.name_count && (image.names[index][0] != name[0] || strcmp(image.names[index], name) != 0))
+		index++;
+	*known = (struct known_name){ name, index };
+	return index;
+}
+
 const struct record *load_field(const struct record *record, const char *name)
 {
 	if (!record || !name)
 		return record;
+	uint32_t index = index_of(name);
 	for (const struct record *field = record + 1; field < record_after(record); field = record_after(field))
-		if (record_name(field)[0] == name[0] && strcmp(record_name(field), name) == 0)
+		if (field->name == index)
 			return field;
 	return NULL;
 }
