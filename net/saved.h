@@ -18,7 +18,7 @@ struct socket *load_socket(const struct record *record, const struct saved_type 
 /* Notes that the socket comes back in another state than it has, so that those who poll it are woken. */
 void save_as_cut_off(void);
 /* The `finish` step of a socket that a file should own. One without, which only a sleeping call held, is closed. */
-void finish_socket(const struct record *record, void *socket);
+void finish_socket(const struct record *record, void *object);
 
 /* Highest errno that a socket may have pending. */
 #define SOCKET_ERROR_MAX EHWPOISON

@@ -22,7 +22,7 @@ void load_counters(const struct record *record);
 /* saved.c. A loaded socket has no path yet, and no port: see load_port(). */
 void save_ip_socket(const struct ip_socket *ip);
 struct ip_socket *load_ip_socket(const struct record *record, const struct saved_type *type);
-void save_endpoint(void *endpoint);
+void save_endpoint(void *object);
 struct endpoint *load_endpoint(const struct record *record, const struct saved_type *type);
 
 /* Each of these lies beside what it saves. */

@@ -1,11 +1,15 @@
 """Sockets in a snapshot: those inside go on, and those that led outside are reset."""
 
 import ast
+import shutil
 import socket
+import unittest
 
+from bundles import CAPABILITIES, BundleTest, needs_root
 from outside import PRELUDE, Resolver, Server, echo, read_all
 from support import PATIENCE
 from test_snapshot_commands import SnapshotTest
+from veth import ADMIN_PATH, Namespace
 
 # pause() returns after the restore. What the script then passes to tell() is the test's result.
 STEPS = """
@@ -230,3 +234,55 @@ pause()
         self.await_pause()
         self.assert_fails(self.kordon("checkpoint", "--image-path", self.image, "box"), 1, "multicast group")
         self.assertEqual(self.state()["status"], "running")
+
+
+@needs_root
+@unittest.skipUnless(shutil.which("ip", path=ADMIN_PATH), "needs ip")
+class Links(BundleTest):
+    def wire(self, network):
+        """Gives the bundle a new namespace, at .2 of the network. Returns that of its only neighbour, at .1."""
+        inside, outside = Namespace(self), Namespace(self)
+        inside.join("eth0", outside, "peer0")
+        inside.ip(f"address add {network}.2/24 dev eth0")
+        outside.ip(f"address add {network}.1/24 dev peer0")
+        next(entry for entry in self.linux["namespaces"] if entry["type"] == "network")["path"] = inside.path
+        self.save()
+        return outside
+
+    def test_the_veth_is_the_new_hosts_and_the_rest_is_the_guests(self):
+        self.process["env"] = [f"PATH={ADMIN_PATH}"]
+        self.process["capabilities"] = dict.fromkeys(self.process["capabilities"],
+                                                     [*CAPABILITIES, "CAP_NET_ADMIN", "CAP_NET_RAW"])
+        self.process["args"] = ["/usr/bin/python3", "-Sc", PRELUDE + STEPS + """
+os.system("ip address add 203.0.113.7/32 dev lo; ip link set lo mtu 9000; ip route add blackhole 203.0.113.128/25")
+def settings():
+    return os.popen("ip address show lo; ip route show type blackhole").read()
+before = settings()
+raw = socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_ICMP)
+raw.sendto(bytes([8, 0, 0, 0, 0, 1, 0, 1]) + b"echo", ("203.0.113.7", 0))
+server = listener(("0.0.0.0", 8080))
+near, far = dial("192.0.2.2", 8080), server.accept()[0]
+print("listening", flush=True)
+old = server.accept()[0]
+pause()
+near.send(b"still here")
+with server.accept()[0] as new:
+    new.send(b"welcome")
+    tell(settings() == before, all(part in before for part in ("113.7/32", "9000", "113.128/25")), raw.recv(99)[-4:],
+         far.recv(99), outcome(old.recv, 1), new.getsockname()[0])
+"""]
+        outside = self.wire("192.0.2")
+        first = self.launch()
+        self.await_output("listening")
+        with outside.entered(), socket.create_connection(("192.0.2.2", 8080), PATIENCE):
+            self.inside("until [ -e /tmp/paused ]; do sleep 0.01; done")
+            self.succeed("checkpoint", "--image-path", self.scratch / "image", "box")
+        self.exit_code(first)
+        outside = self.wire("198.51.100")
+        self.detached("restore", "-d", "--image-path", self.scratch / "image", "new")
+        self.kordon("exec", "new", "touch", "/tmp/go")
+        with outside.entered(), socket.create_connection(("198.51.100.2", 8080), PATIENCE) as client:
+            self.assertEqual(client.recv(99), b"welcome")
+        self.await_output(")\n")
+        self.assertEqual(ast.literal_eval(self.output.read_text().splitlines()[-1]),
+                         (True, True, b"echo", b"still here", "ECONNRESET", "198.51.100.2"))
