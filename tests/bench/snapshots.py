@@ -75,7 +75,7 @@ class Kordon:
         before = available_mib()
         try:
             with subprocess.Popen([*self.prefix, *holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-                                  cwd=self.folder / "project") as original:
+                                  stderr=subprocess.DEVNULL, cwd=self.folder / "project") as original:
                 assert original.stdin and original.stdout
                 print(file=original.stdin, flush=True)
                 original.stdout.readline()
