@@ -7,7 +7,6 @@
 #include "cli/logger.h"
 #include "cli/named/named.h"
 #include "cli/named/record.h"
-#include "cli/network.h"
 #include "cli/supervise.h"
 
 static struct {
@@ -66,13 +65,12 @@ int do_command(UNUSED int argc, char **argv)
 		die("--label and --idle-timeout are for a sandbox that can be reached; add --name or -d");
 	policy_plan(&plan.policy, command, &message);
 	/* An image's own command, often a shell, would find no input and end the sandbox at once. */
-	if (options.detach)
+	if (options.detach && !command.count)
 		message.argv = command;
 	else if (!message.argv.count)
 		die("no command to run; write kordon do [flags] CMD [ARG...]");
 	logger_open(globals.log, strcmp(globals.log_format, "json") == 0, globals.debug || globals.strace);
 	if (globals.debug)
 		log_plan(&message);
-	network_prepare(&message.settings);
 	return is_named ? run_named(&plan) : supervise(&plan);
 }

@@ -11,6 +11,7 @@
 /* The last three concern the terminal, and the others are passed on. */
 static const int caught_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH };
 
+static const struct keeper_plan *plan;
 static const struct sandbox *sandbox;
 static bool command_is_stopped;
 
@@ -118,7 +119,10 @@ static int end(void)
 	keeper_stop();
 	terminal_close();
 	const struct ending *ending = keeper_conclude();
-	ending_say(ending, keeper_keeps_changes());
+	ending_say(ending, keeper_keeps_changes() || plan->policy.diff);
+	if (keeper_keeps_changes() && (ending->changed.count || ending->changed_files.count) && isatty(STDERR_FILENO))
+		say("kept the changes; kordon diff %s shows them, and kordon apply %s writes them here",
+		    plan->state->id, plan->state->id);
 	return ending->exit_code;
 }
 
@@ -128,8 +132,9 @@ static void fail(const char *line)
 	exit(end());
 }
 
-int supervise(const struct keeper_plan *plan)
+int supervise(const struct keeper_plan *given)
 {
+	plan = given;
 	struct boot_settings *settings = &plan->message->settings;
 	int signals = catch_signals();
 	die_through(fail);

@@ -143,6 +143,10 @@ void keeper_stop(void)
 	if (can_collect && keeper_keeps_changes() && !keeper.is_being_deleted)
 		note_failure("keep the latest changes", finish_keep());
 
+	/* Nobody wants its figures, or it is stopped and could not exit by itself. */
+	if ((keeper.is_being_deleted && !wants_changed_paths()) ||
+	    (keeper.status == STATUS_PAUSED && !keeper.plan.message->settings.outlives_command))
+		sandbox_signal(&keeper.sandbox, SIGKILL);
 	bool has_exited = limits_before_kill();
 	sandbox_signal(&keeper.sandbox, SIGKILL);
 	if (has_exited || !may_leave_it_dying())

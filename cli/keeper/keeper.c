@@ -6,6 +6,7 @@
 #include "cli/limits.h"
 #include "cli/logger.h"
 #include "cli/named/record.h"
+#include "cli/network.h"
 #include "cli/oci/relay.h"
 #include "cli/paths.h"
 #include "cli/reports.h"
@@ -138,6 +139,8 @@ void keeper_prepare(const struct keeper_plan *plan)
 	for_sentry = descriptors_none();
 	program = open_helper("kordon-sentry");
 	finish_prepare();
+	if (!settings->is_container)
+		network_prepare(settings);
 	if (plan->snapshot)
 		give_snapshot(plan->snapshot, settings);
 	else if (keeper_keeps_changes() && !plan->is_fresh)

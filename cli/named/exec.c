@@ -176,10 +176,20 @@ static void explain_kill(struct state *state)
 		field_string(field_of(ending, "detail"), field_string(field_of(ending, "reason"), "it was deleted")));
 }
 
-static int conclude(struct state *state, int signals)
+/* There is no command to pass them on to any more, and a slow reader may still keep this process waiting. */
+static void take_signals_back(void)
+{
+	sigset_t only_pipe;
+	sigemptyset(&only_pipe);
+	sigaddset(&only_pipe, SIGPIPE);
+	sigprocmask(SIG_SETMASK, &only_pipe, NULL);
+}
+
+static int conclude(struct state *state)
 {
 	terminal_close();
-	exec_streams_close(state, signals, job.ending.reason == REASON_TIMEOUT ? (int)(PATIENCE / MILLISECOND) : -1);
+	take_signals_back();
+	exec_streams_close(state, job.ending.reason == REASON_TIMEOUT ? (int)(PATIENCE / MILLISECOND) : -1);
 	if (exec_streams_overflowed()) {
 		job.ending.exit_code = exit_code_of(SIGKILL);
 		job.ending.detail =
@@ -216,5 +226,5 @@ int named_exec(struct state *state, const struct exec_request *request)
 		set_timer(request->timeout);
 	terminal_claim();
 	relay_until_over(signals);
-	return conclude(state, signals);
+	return conclude(state);
 }

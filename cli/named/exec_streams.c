@@ -154,11 +154,11 @@ static bool has_writers(int pipe)
 	return poll(&watch, 1, 0) == 0 || watch.revents != POLLHUP;
 }
 
-void exec_streams_close(struct state *state, int signals, int patience_ms)
+void exec_streams_close(struct state *state, int patience_ms)
 {
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
 		struct pump *pump = &pumps[fd];
-		if (!pump_flush(pump, signals, patience_ms))
+		if (!pump_flush(pump, patience_ms))
 			patience_ms = 0;
 		if (pump->from >= 0 && pump->from != console && has_writers(pump->from))
 			give_to_keeper(state, pump->from);

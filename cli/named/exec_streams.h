@@ -20,4 +20,4 @@ void exec_streams_watch(struct pollfd fds[EXEC_STREAM_WATCHES]);
 void exec_streams_serve(const struct pollfd fds[EXEC_STREAM_WATCHES]);
 bool exec_streams_overflowed(void);
 /* Passes on the last output, as pump_flush() does, and leaves the rest to the keeper. */
-void exec_streams_close(struct state *state, int signals, int patience_ms);
+void exec_streams_close(struct state *state, int patience_ms);

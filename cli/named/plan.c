@@ -26,6 +26,7 @@ static const struct member node_members[] = {
 	MEMBER("isFile", node_settings, is_file),
 	MEMBER("isProject", node_settings, is_project),
 	MEMBER("isShallow", node_settings, is_shallow),
+	MEMBER("isCover", node_settings, is_cover),
 	MEMBER("hasFlags", node_settings, has_flags),
 	MEMBER("flags", node_settings, flags),
 	MEMBER("size", node_settings, size),

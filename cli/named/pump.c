@@ -56,7 +56,7 @@ void pump_serve(struct pump *pump)
 		drain(pump);
 }
 
-bool pump_flush(struct pump *pump, int signals, int patience_ms)
+bool pump_flush(struct pump *pump, int patience_ms)
 {
 	int waiting = 0;
 	if (pump->from >= 0)
@@ -66,9 +66,8 @@ bool pump_flush(struct pump *pump, int signals, int patience_ms)
 			waiting -= (int)fill(pump, (size_t)waiting) ?: waiting;
 			continue;
 		}
-		struct pollfd fds[] = { pump_watch(pump), { .fd = signals, .events = POLLIN } };
-		poll(fds, ARRAY_SIZE(fds), patience_ms);
-		if (!fds[0].revents)
+		struct pollfd watch = pump_watch(pump);
+		if (poll(&watch, 1, patience_ms) == 0)
 			return false;
 		drain(pump);
 	}

@@ -19,6 +19,6 @@ struct pump {
 struct pollfd pump_watch(const struct pump *pump);
 /* Takes one step. Call it when the poll has reported something. */
 void pump_serve(struct pump *pump);
-/* Passes on what it holds and what is waiting now, but nothing that comes later. False if a signal on `signals`, or
- * `patience_ms` without progress, cut it short. */
-bool pump_flush(struct pump *pump, int signals, int patience_ms);
+/* Passes on what it holds and what is waiting now, but nothing that comes later. False if `patience_ms` went by
+ * without progress. */
+bool pump_flush(struct pump *pump, int patience_ms);

@@ -51,6 +51,8 @@ static struct json_object *take_description(struct state *state, struct json_obj
 
 struct state named_claim(const char *name, const struct naming *naming, const struct boot_message *message)
 {
+	if (name && name[0] == '-')
+		die("the name %s would be taken for a flag; flags come before names", name);
 	struct json_object *description = named_describe(naming, message);
 	struct state state = state_claim(name ?: made_up_name(), true);
 	json_object_put(take_description(&state, description));

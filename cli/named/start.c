@@ -30,7 +30,7 @@ void named_take_global_flags(const struct policy *policy, struct boot_message *m
 	message->settings.debug = globals.debug;
 	message->settings.strace = globals.strace != NULL;
 	message->strace_calls = globals.strace;
-	message->settings.wants_tallies = policy->report != NULL;
+	message->settings.wants_tallies = policy->report || policy->audit;
 }
 
 static int start(struct keeper_plan *plan, bool without_command)

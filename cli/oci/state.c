@@ -16,6 +16,7 @@
 
 #define RECORD "kordon.json"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
+#define REPLY_RECHECK_MS 200
 #define FIRST_USER_NAMESPACE_INODE 0xeffffffd
 
 static bool lacks_real_root(void)
@@ -60,7 +61,10 @@ const char *state_home(void)
 	const char *own = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 	if (own && own[0] == '/')
 		return path_from(own, "kordon");
-	home = home && home[0] == '/' ? home : user_home("/", geteuid());
+	/* Under sudo it may be another user's, who could not use the folders that root made there. */
+	struct stat status;
+	if (!home || home[0] != '/' || (geteuid() == 0 && stat(home, &status) == 0 && status.st_uid != 0))
+		home = user_home("/", geteuid());
 	return home ? path_from(home, ".local/state/kordon") : NULL;
 }
 
@@ -78,7 +82,7 @@ static const char *root_of_containers(void)
 	return path;
 }
 
-/* NULL if there is none. Under sudo, HOME may be that of another user, who must not choose what root runs. */
+/* NULL if there is none. Another user's will not do, since its records say what is mounted and run. */
 static const char *root_of_named(void)
 {
 	const char *home = globals.root ? NULL : state_home();
@@ -223,13 +227,38 @@ void state_make_durable(const struct state *state)
 	}
 }
 
+static bool is_suspended(int pid)
+{
+	char *text = read_file(AT_FDCWD, format_string("/proc/%d/stat", pid), NULL);
+	const char *name_end = text ? strrchr(text, ')') : NULL;
+	bool is_stopped = name_end && starts_with(name_end, ") T");
+	free(text);
+	return is_stopped;
+}
+
+/* False if the keeper is in the foreground of a shell's job, and Ctrl-Z has stopped that. */
+static bool await_reply(const struct state *state)
+{
+	while (poll(&(struct pollfd){ .fd = state->monitor, .events = POLLIN }, 1, REPLY_RECHECK_MS) == 0)
+		if (state_is_named(state) && is_suspended(state_pid(state)))
+			return false;
+	return true;
+}
+
 void state_request(struct state *state, uint32_t kind, const struct descriptors *fds)
 {
 	struct monitor_reply *reply = &state->now;
-	ssize_t length = 0;
 	*reply = (struct monitor_reply){ .status = STATUS_STOPPED };
-	if (command_send(state->monitor, (struct control_command){ .kind = kind }, fds) == 0)
-		length = read(state->monitor, reply, sizeof(*reply));
+	if (command_send(state->monitor, (struct control_command){ .kind = kind }, fds) < 0)
+		return;
+	if (!await_reply(state)) {
+		if (kind != REQUEST_STATUS)
+			die("the kordon do that runs %s is suspended, and will act on this once it is continued",
+			    state->id);
+		reply->status = STATUS_PAUSED;
+		return;
+	}
+	ssize_t length = read(state->monitor, reply, sizeof(*reply));
 	if (length <= 0)
 		return;
 	if (length < (ssize_t)offsetof(struct monitor_reply, failure) + REPLY_TEXT_SIZE ||

@@ -106,6 +106,8 @@ static void add_limits_of_named(struct json_object *changes, struct inner_limits
 	for (const struct setting *setting = settings; setting < settings + ARRAY_SIZE(settings); setting++)
 		if (setting->value && !is_listed(setting->flag, "memory pids-limit"))
 			die("--%s is for a container's cgroup, and a named sandbox has none", setting->flag);
+	if (limits.memory && limits.memory < LEAST_SANDBOX_MEMORY)
+		die("--memory is out of range; give at least %s", size_text(LEAST_SANDBOX_MEMORY));
 	if (limits.memory)
 		put_number(changes, "memory", page_down(min(limits.memory, MOST_MEMORY)));
 	if (limits.tasks)

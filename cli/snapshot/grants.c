@@ -4,6 +4,7 @@
 #include "cli/globals.h"
 #include "cli/image/image.h"
 #include "cli/named/plan.h"
+#include "cli/paths.h"
 #include "cli/snapshot/snapshot.h"
 
 /* Keys of a policy. Those in none of these lists say how the view was planned, and are never taken from elsewhere. */
@@ -69,15 +70,17 @@ static const struct boot_node *tree_at(const struct boot_message *message, const
 	return NULL;
 }
 
-/* Whether a flag, and not a default, has put a tree there. */
-static bool is_named_by(const struct policy *given, const char *path)
+/* Where a flag, and not a default, puts a tree. */
+static struct strings places_named_by(const struct policy *given)
 {
+	struct strings places = { 0 };
 	for (uint32_t i = 0; i < given->volumes.count; i++) {
 		const char *place = strchr(given->volumes.items[i], ':') + 1;
-		if (strcspn(place, ":") == strlen(path) && starts_with(place, path))
-			return true;
+		strings_add(&places, path_from("/", format_string("%.*s", (int)strcspn(place, ":"), place)));
 	}
-	return strcmp(path, "/") == 0 && (given->rootfs || given->image);
+	if (given->rootfs || given->image)
+		strings_add(&places, "/");
+	return places;
 }
 
 static void lack_tree(const struct boot_node *node)
@@ -93,8 +96,14 @@ static void lack_tree(const struct boot_node *node)
 static void settle_trees(struct boot_message *message, const struct boot_message *allowed, const struct policy *given,
 			 bool is_trusted)
 {
+	struct strings named = places_named_by(given);
+	for (uint32_t i = 0; i < named.count; i++)
+		if (!tree_at(message, named.items[i]))
+			die("the snapshot has no host folder at %s, and a mount cannot be added; leave that flag out",
+			    named.items[i]);
 	for (struct boot_node *node = message->nodes; node < message->nodes + message->node_count; node++) {
-		if (!node_is_tree(node) || (is_trusted && !is_named_by(given, node->path)))
+		node->is.is_project &= node_is_tree(node);
+		if (!node_is_tree(node) || (is_trusted && !strings_hold(named, node->path)))
 			continue;
 		const struct boot_node *offered = tree_at(allowed, node->path);
 		if (!offered || offered->is.kind != node->is.kind) {

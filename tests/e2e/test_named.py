@@ -37,7 +37,7 @@ class Life(SandboxTest):
         self.detach()
         for flags, word in (("--name box", "already exists"), ("--name ../up", "letters"), ("--name=", "letters"),
                             ("--name other --label =x", "KEY=VALUE"), ("--label a=b", "--name"),
-                            ("--idle-timeout 1m", "--name")):
+                            ("--idle-timeout 1m", "--name"), ("--name=-x", "flag")):
             with self.subTest(flags):
                 self.assert_fails(self.kordon("do", *flags.split(), "true"), 125, word)
         self.assertEqual(self.names(), ["box"])
@@ -96,6 +96,13 @@ class Life(SandboxTest):
         self.assertEqual(json.loads(self.succeed("events", "--stats", "box"))["data"]["memory"]["usage"]["limit"],
                          64 << 20)
 
+    def test_a_suspended_keeper_does_not_hang_the_list(self):
+        self.detach()
+        pid = self.state()["pid"]
+        os.kill(pid, signal.SIGSTOP)
+        self.addCleanup(os.kill, pid, signal.SIGCONT)
+        self.assertEqual((self.names(), self.state()["status"]), (["box"], "paused"))
+
     def test_rm_leaves_nothing(self):
         self.assertEqual(self.shell("echo x >file", "--name", "box", "--rm"), "")
         self.detach("--rm", "--timeout", "0.1")
@@ -150,7 +157,8 @@ class Lifetimes(SandboxTest):
             self.succeed("update", *flags.split(), "box")
             policy = self.state()["policy"]
             self.assertEqual((policy["allow"], policy.get("deny"), policy["pids"]), (allowed, denied, 3))
-        for flags, word in (("--timeout soon", "soon"), ("--allow a:b:c/", "a:b:c/"), ("--cpu-share 5", "cgroup")):
+        for flags, word in (("--timeout soon", "soon"), ("--allow a:b:c/", "a:b:c/"), ("--cpu-share 5", "cgroup"),
+                            ("--memory 5m", "8m")):
             self.assert_fails(self.kordon("update", *flags.split(), "box"), 1, word)
 
 

@@ -11,6 +11,7 @@ import socket
 import stat
 from pathlib import Path
 
+from bundles import BundleTest
 from sandboxes import SandboxTest
 from support import PATIENCE, descendants, wait_until, write
 
@@ -78,6 +79,16 @@ class Restoring(SnapshotTest):
         self.succeed("start", "--no-command", "new")
         self.assertEqual(self.inside("cat file", name="new"), "changed\n")
 
+    def test_flags_name_another_source_but_add_no_mount(self):
+        for name in ("first", "second"):
+            write(self.scratch / name / name)
+        self.detach("-v", f"{self.scratch}/first:/data")
+        self.checkpoint()
+        self.restore("-v", f"{self.scratch}/second:/data")
+        self.assertEqual(self.inside("ls /data", name="new"), "second\n")
+        for flags, word in ((["-v", ".:/other"], "/other"), (["-v", ".:/data:ro"], "mode"), (["-e", "A=1"], "exec")):
+            self.assert_fails(self.try_restore(*flags, name="third"), 1, word)
+
     def test_leave_running_and_compression(self):
         self.start_counter()
         self.checkpoint("--leave-running")
@@ -133,6 +144,18 @@ class Restoring(SnapshotTest):
         self.assertEqual(self.state(), before)
         self.succeed("start", "--no-command", "box")
         self.assertEqual(self.inside("cat file"), "work\n")
+
+    def test_a_secret_is_in_no_file_and_is_needed_again(self):
+        self.env["TOKEN"] = "a-value-that-must-not-be-stored"
+        self.start_counter(*NO_RESOLVER, "--secret", "TOKEN@good.test", "-e", "COPY=" + self.env["TOKEN"])
+        placeholder = self.inside("echo $TOKEN $COPY")
+        self.checkpoint()
+        for path in filter(Path.is_file, self.scratch.rglob("*")):
+            self.assertNotIn(self.env["TOKEN"].encode(), path.read_bytes(), path)
+        self.restore()
+        self.assertEqual(self.inside("echo $TOKEN $COPY", name="new"), placeholder)
+        del self.env["TOKEN"]
+        self.assert_fails(self.try_restore(name="third"), 125, "TOKEN")
 
 
 class BadInput(SnapshotTest):
@@ -320,3 +343,31 @@ class Violations(SnapshotTest):
         self.image = re.search(r"is in (\S+)", done.stderr)[1]
         self.restore("--on-violation", "log")
         self.assertEqual(self.inside("cat /tmp/dropped", name="new"), "tool\n")
+
+
+class Containers(BundleTest):
+    def setUp(self):
+        super().setUp()
+        self.image = self.scratch / "image"
+
+    def test_it_comes_back_with_runcs_flags(self):
+        pid = self.launch(COUNTER)
+        self.assertEqual(self.inside(ASK), "1\n")
+        self.succeed("pause", "box")
+        self.succeed("checkpoint", "--image-path", self.image, "--work-path", self.scratch, "--tcp-established",
+                     "--file-locks", "--empty-ns", "network", "box")
+        self.exit_code(pid)
+        for name in ("box", "other"):
+            pid = self.detached("restore", "--image-path", self.image, "--detach", "--no-subreaper", "--bundle",
+                                self.project, name)
+            self.assertEqual((self.state(name)["status"], self.state(name)["pid"]), ("running", pid))
+            self.assertEqual(self.inside(ASK, name), "2\n")
+        self.assert_fails(self.kordon("restore", "--image-path", self.image, "--allow", "a.test", "third"), 1, "bundle")
+
+    def test_a_fork_needs_a_root_that_is_copy_on_write(self):
+        self.launch(COUNTER, "shared")
+        self.assert_fails(self.kordon("fork", "shared", "copy"), 1, "--overlay root")
+        self.detached("run", "--overlay", "root", "-d", "box")
+        self.assertEqual(self.inside(ASK), "1\n")
+        self.succeed("fork", "box", "copy")
+        self.assertEqual([self.inside(ASK, name) for name in ("copy", "copy", "box")], ["2\n", "3\n", "2\n"])

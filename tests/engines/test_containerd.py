@@ -24,6 +24,20 @@ class Ctr(EngineTest):
         self.assertEqual((done.returncode, done.stderr), (3, "served\n"))
         self.assert_on_the_runtime(done.stdout)
 
+    def test_a_checkpoint_is_restored_with_its_memory(self):
+        count = "mkfifo /dev/in /dev/out; while read x </dev/in; do echo $((n += 1)) >/dev/out; done"
+        ask = "until [ -p /dev/out ]; do sleep 0.1; done; echo >/dev/in; cat /dev/out"
+        saved, restored = f"localhost/{self.name}:saved", f"{self.name}-restored"
+        for name in (self.name, restored):
+            self.addCleanup(attempt, *CTR, "container", "delete", name)
+            self.addCleanup(attempt, *CTR, "task", "delete", "--force", name)
+        output(*CTR, "run", "--detach", "--runc-binary", RUNTIME_PATH, IMAGE, self.name, "sh", "-c", count)
+        self.assertEqual(output(*CTR, "task", "exec", "--exec-id=one", self.name, "sh", "-c", ask), "1\n")
+        output(*CTR, "container", "checkpoint", "--task", "--rw", self.name, saved)
+        output(*CTR, "task", "delete", "--force", self.name)
+        output(*CTR, "container", "restore", "--rw", "--live", restored, saved)
+        self.assertEqual(output(*CTR, "task", "exec", "--exec-id=two", restored, "sh", "-c", ask), "2\n")
+
     def test_exec_and_stop(self):
         with subprocess.Popen(["timeout", "--signal=KILL", str(PATIENCE), *RUN, IMAGE, self.name, "sh", "-c", WAITER],
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as container:
