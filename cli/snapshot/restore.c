@@ -112,16 +112,17 @@ void restore_take_overlay(const struct snapshot *snapshot)
 static int restore_container(const char *id, const struct snapshot *snapshot, struct streams streams)
 {
 	struct state earlier = { .lock = -1 };
-	if (!options.run.bundle)
-		options.run.bundle = snapshot->is_own && access("config.json", F_OK) < 0
-					     ? field_absolute_path(field_of(snapshot->manifest, "bundle"))
-					     : ".";
+	struct run_options run = options.run;
+	if (!run.bundle)
+		run.bundle = snapshot->is_own && access("config.json", F_OK) < 0
+				     ? field_absolute_path(field_of(snapshot->manifest, "bundle"))
+				     : ".";
 	if (gives_way(id, snapshot, &earlier))
 		container_destroy(&earlier);
 	host_close(earlier.lock);
 	restore_take_overlay(snapshot);
-	options.run.snapshot = snapshot;
-	return container_run(id, &options.run, streams);
+	run.snapshot = snapshot;
+	return container_run(id, &run, streams);
 }
 
 int restore_command(UNUSED int argc, char **argv)
