@@ -94,7 +94,10 @@ static const char *set_paused(bool paused)
 /* A pod's member is over only when the pod's sentry says so. */
 static void kill_sandbox(void)
 {
-	if (keeper.sandbox.pid)
+	const struct state *state = keeper.plan.state;
+	if (state_is_named(state) && faccessat(state->folder, STATE_CHECKPOINTED, F_OK, 0) == 0)
+		keeper_end(REASON_SIGNAL, exit_code_of(SIGKILL), "a checkpoint has saved it and ended it");
+	else if (keeper.sandbox.pid)
 		keeper_end_by_signal(SIGKILL);
 	else
 		keeper_send(COMMAND_SIGNAL, SIGKILL);

@@ -36,6 +36,7 @@ void finish_prepare(void)
 	settings->outlives_command =
 		wants_changed_paths() || keeper_keeps_changes() || policy->on_violation == VIOLATION_SNAPSHOT;
 	settings->tells_of_changes = keeper_keeps_changes();
+	settings->wants_tallies |= keeper_keeps_changes() || policy->report || policy->audit;
 	if (!keeper.plan.state || keeper.plan.is_visit)
 		return;
 	/* A `wait` for an earlier run may have that run's file open. */
@@ -137,16 +138,16 @@ void keeper_stop(void)
 		deal_with_violation();
 	if (can_collect && keeper.plan.message->settings.outlives_command)
 		kill_guests();
+	/* Nobody wants its figures, or it is stopped and could not exit by itself. */
+	if ((keeper.is_being_deleted && !wants_changed_paths()) ||
+	    (keeper.status == STATUS_PAUSED && !keeper.plan.message->settings.outlives_command))
+		sandbox_signal(&keeper.sandbox, SIGKILL);
 	limits_halt(&keeper.ending);
 	saver_cancel();
 	AUTO_CLOSE int changes = can_collect && wants_changed_paths() ? collect_project() : -1;
 	if (can_collect && keeper_keeps_changes() && !keeper.is_being_deleted)
 		note_failure("keep the latest changes", finish_keep());
 
-	/* Nobody wants its figures, or it is stopped and could not exit by itself. */
-	if ((keeper.is_being_deleted && !wants_changed_paths()) ||
-	    (keeper.status == STATUS_PAUSED && !keeper.plan.message->settings.outlives_command))
-		sandbox_signal(&keeper.sandbox, SIGKILL);
 	bool has_exited = limits_before_kill();
 	sandbox_signal(&keeper.sandbox, SIGKILL);
 	if (has_exited || !may_leave_it_dying())

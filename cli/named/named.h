@@ -7,7 +7,7 @@
 /* Leaves a keeper behind, and returns the exit code once the command has been loaded or has failed to. */
 int named_detach(const struct keeper_plan *plan);
 /* Completes a message that was stored with what belongs to this run. */
-void named_take_global_flags(const struct policy *policy, struct boot_message *message);
+void named_take_global_flags(struct boot_message *message);
 /* Starts a stopped one again, detached, on its kept changes. */
 int named_start(const char *name, bool without_command);
 

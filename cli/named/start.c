@@ -25,12 +25,11 @@ static struct state lock_stopped(const char *name)
 	return state;
 }
 
-void named_take_global_flags(const struct policy *policy, struct boot_message *message)
+void named_take_global_flags(struct boot_message *message)
 {
 	message->settings.debug = globals.debug;
 	message->settings.strace = globals.strace != NULL;
 	message->strace_calls = globals.strace;
-	message->settings.wants_tallies = policy->report || policy->audit;
 }
 
 static int start(struct keeper_plan *plan, bool without_command)
@@ -38,7 +37,7 @@ static int start(struct keeper_plan *plan, bool without_command)
 	struct boot_message message = named_plan(plan->state);
 	if (without_command)
 		message.argv = (struct strings){ 0 };
-	named_take_global_flags(&plan->policy, &message);
+	named_take_global_flags(&message);
 	image_hold(named_root(plan->state));
 	plan->message = &message;
 	plan->is_detached = true;

@@ -69,7 +69,6 @@ static void plan_policy(struct bundle *bundle)
 	bundle->policy = policy_from_annotations(field_of(bundle->config, "annotations"));
 	if (bundle->snapshot && bundle->snapshot->is_copy)
 		policy_for_copy(&bundle->policy);
-	bundle->message.settings.wants_tallies = bundle->policy.report || bundle->policy.audit;
 	if (!pod_sandbox_id(bundle))
 		return;
 	pod_check_policy(bundle);

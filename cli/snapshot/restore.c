@@ -96,7 +96,7 @@ int restore_named(const char *name, const struct snapshot *snapshot, struct gran
 	}
 	if (!field_bool(field_of(snapshot->manifest, "runsCommand")))
 		message->argv = (struct strings){ 0 };
-	named_take_global_flags(&plan.policy, message);
+	named_take_global_flags(message);
 	/* With no command there is nothing to wait for. */
 	plan.is_detached = detaches || !message->argv.count;
 	return plan.is_detached ? named_detach(&plan) : supervise(&plan);

@@ -66,7 +66,7 @@ class Restoring(SnapshotTest):
         self.start_counter("-v", f"{shared}:/shared", "-e", "A=1", "--label", "a=b", "--memory", "64m")
         self.inside("echo changed >file")
         self.checkpoint()
-        self.assertEqual(self.state()["status"], "stopped")
+        self.assertIn("checkpoint", self.state()["detail"])
         self.assertEqual({stat.S_IMODE(file.stat().st_mode) for file in self.image.iterdir()}, {0o600})
         for name in ("box", "new"):
             self.restore(name=name, cwd="/")
