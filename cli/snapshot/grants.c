@@ -1,11 +1,14 @@
 /* Decides what a restored sandbox may have of the host. The sentry takes that only from its boot message, so whatever
  * a snapshot's state holds, it gets no more than is settled here. */
+#include <stdlib.h>
+
 #include "cli/budget.h"
 #include "cli/globals.h"
 #include "cli/image/image.h"
 #include "cli/named/plan.h"
 #include "cli/paths.h"
 #include "cli/snapshot/snapshot.h"
+#include "cli/view.h"
 
 /* Keys of a policy. Those in none of these lists say how the view was planned, and are never taken from elsewhere. */
 #define OF_NETWORK "allow add-host dns ca-file publish secret"
@@ -134,12 +137,34 @@ static struct strings settled_rules(struct strings recorded, struct strings allo
 	return rules;
 }
 
+/* A --hide may name a host path in a mount that only the snapshot knows of. */
+static void hide_in_trees(struct boot_message *message, const char *path)
+{
+	for (const struct boot_node *node = message->nodes; node < message->nodes + message->node_count; node++) {
+		const char *rest = path && node_is_tree(node) ? path_below(path, node->source) : NULL;
+		if (rest && *rest)
+			strings_add(&message->rules, format_string("%c%s", RULE_HIDE, path_from(node->path, rest)));
+	}
+}
+
+static void hide_as_given(struct boot_message *message, struct strings rules)
+{
+	const struct view view = { .cwd = current_folder(), .home = user_of_caller().home };
+	for (uint32_t i = 0; i < rules.count; i++) {
+		const char *path = rules.items[i][0] == RULE_HIDE ? view_rule_path(&view, rules.items[i] + 1) : NULL;
+		hide_in_trees(message, path);
+		hide_in_trees(message, path ? realpath(path, NULL) : NULL);
+	}
+}
+
 static void settle_view(struct boot_message *message, const struct policy *given, bool is_trusted)
 {
 	struct boot_message allowed = { 0 };
 	policy_plan(given, message->argv, &allowed);
 	settle_trees(message, &allowed, given, is_trusted);
 	message->rules = settled_rules(message->rules, allowed.rules, is_trusted);
+	if (is_trusted)
+		hide_as_given(message, given->rules);
 }
 
 struct grants grants_for(const struct snapshot *snapshot, const struct policy *given, bool trusts)

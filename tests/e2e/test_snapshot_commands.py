@@ -86,6 +86,8 @@ class Restoring(SnapshotTest):
         self.checkpoint()
         self.restore("-v", f"{self.scratch}/second:/data")
         self.assertEqual(self.inside("ls /data", name="new"), "second\n")
+        self.restore("--hide", self.scratch / "first/first", name="hiding")
+        self.assertEqual(self.inside("ls /data", name="hiding"), "")
         for flags, word in ((["-v", ".:/other"], "/other"), (["-v", ".:/data:ro"], "mode"), (["-e", "A=1"], "exec")):
             self.assert_fails(self.try_restore(*flags, name="third"), 1, word)
 
