@@ -46,7 +46,8 @@ int state_command(UNUSED int argc, char **argv)
 	static const struct syntax syntax = { "ID", "Prints a container's state as JSON.", NULL, 1, 1 };
 	struct state state = state_open(oci_begin(argv, &syntax).items[0]);
 	struct json_object *description = state_describe(&state);
-	if (state_has_policy(&state) && (state.now.status == STATUS_RUNNING || state.now.status == STATUS_PAUSED))
+	/* A keeper that has stopped, or is suspended, has given no reply. */
+	if (state_has_policy(&state) && state.now.version)
 		add_denials(&state, description);
 	puts(json_text(description, true));
 	return EXIT_SUCCESS;
