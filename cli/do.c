@@ -65,7 +65,7 @@ int do_command(UNUSED int argc, char **argv)
 		die("--label and --idle-timeout are for a sandbox that can be reached; add --name or -d");
 	policy_plan(&plan.policy, command, &message);
 	/* An image's own command, often a shell, would find no input and end the sandbox at once. */
-	if (options.detach && !command.count && !command.count)
+	if (options.detach && !command.count)
 		message.argv = command;
 	else if (!message.argv.count)
 		die("no command to run; write kordon do [flags] CMD [ARG...]");
