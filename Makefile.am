@@ -90,4 +90,4 @@ clean-local:
 	rm -rf generated
 
 uninstall-hook:
-	-rmdir '$(DESTDIR)$(pkglibexecdir)' '$(DESTDIR)$(kubernetesdir)' '$(DESTDIR)$(docdir)'
+	-rmdir '$(DESTDIR)$(pkglibexecdir)' '$(DESTDIR)$(pkgdatadir)' '$(DESTDIR)$(kubernetesdir)' '$(DESTDIR)$(docdir)'

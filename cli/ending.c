@@ -66,13 +66,23 @@ static enum end_reason reason_of(int status, const struct report_events *events)
 	return events->memory_kills && WEXITSTATUS(status) == exit_code_of(SIGKILL) ? REASON_MEMORY : REASON_EXITED;
 }
 
+static struct strings paths_in(const char *list, size_t size)
+{
+	struct strings paths = { 0 };
+	for (size_t at = 0, length; at < size && (length = strnlen(list + at, size - at)) > 0; at += length + 1)
+		strings_add(&paths, format_string("%.*s", (int)length, list + at));
+	return paths;
+}
+
 void ending_take_report(struct ending *ending, const struct control_report *report)
 {
 	ending->peak_memory = max(ending->peak_memory, report->usage.peak_memory);
 	ending->memory_kills = report->events.memory_kills;
 	ending->unsupported = names_of_calls(report->events.unsupported);
 	ending->changed_files = report->changed;
-	ending->hidden_files = report->hidden;
+	ending->hidden = paths_in(report->events.hidden, sizeof(report->events.hidden));
+	if (report->hidden.count && !ending->hidden.count)
+		strings_add(&ending->hidden, format_string("%s", report->hidden.first));
 	if (report->kind == REPORT_ENDED && ending->reason == REASON_NONE) {
 		ending->reason = reason_of(report->value, &report->events);
 		ending->exit_code = exit_code_of(report->value);
@@ -121,9 +131,10 @@ struct json_object *ending_to_json(const struct ending *ending)
 	struct json_object *report = json_object_new_object(), *denied = json_object_new_array();
 	for (uint32_t i = 0; i < ending->denied_count; i++)
 		json_object_array_add(denied, new_denial(&ending->denied[i]));
-	if (ending->hidden_files.count && !tally_denials(ending, true).count)
+	/* With an audit log the warden has told of the same ones. */
+	for (uint32_t i = 0; i < ending->hidden.count && !tally_denials(ending, true).count; i++)
 		json_object_array_add(
-			denied, new_denial(&(struct denial){ DENIED_FILE, ending->hidden_files.first, "hidden", 1 }));
+			denied, new_denial(&(struct denial){ DENIED_FILE, ending->hidden.items[i], "hidden", 1 }));
 	put_number(report, "version", REPORT_FORMAT);
 	put_number(report, "exit_code", (uint64_t)ending->exit_code);
 	put_text(report, "reason", end_reason_name(ending->reason));
@@ -147,20 +158,23 @@ static void add_clause(const char **line, const char *verb, struct report_tally 
 	*line = format_string("%s%s%s %s%s (%s)", *line, **line ? "; " : "", verb, tally.first, more, cure);
 }
 
+static struct report_tally tally_of(struct strings paths)
+{
+	struct report_tally tally = { paths.count, "" };
+	strncat(tally.first, paths.count ? paths.items[0] : "", sizeof(tally.first) - 1);
+	return tally;
+}
+
 static void say_closing_line(const struct ending *ending, bool changes_are_kept)
 {
-	struct report_tally changed = { ending->changed.count, "" }, hidden = tally_denials(ending, true);
-	if (changed.count)
-		strncat(changed.first, ending->changed.items[0], sizeof(changed.first) - 1);
-	else
-		changed = ending->changed_files;
-
+	struct report_tally changed = ending->changed.count ? tally_of(ending->changed) : ending->changed_files;
+	struct report_tally hidden = tally_denials(ending, true);
 	const char *line = "";
 	if (!changes_are_kept)
 		add_clause(&line, "discarded the changes to", changed,
 			   format_string("-v .:%s, --diff FILE or --name NAME keeps them",
 					 ending->has_own_root ? PROJECT_IN_ROOTFS : "\"$PWD\""));
-	add_clause(&line, "hid", hidden.count ? hidden : ending->hidden_files, "--show PATH allows one");
+	add_clause(&line, "hid", hidden.count ? hidden : tally_of(ending->hidden), "--show PATH allows one");
 	add_clause(&line, "denied", tally_denials(ending, false), "--allow HOST allows one");
 	if (*line)
 		say("%s", line);

@@ -42,8 +42,9 @@ struct ending {
 	struct strings unsupported; /* names of system calls */
 	uint32_t memory_kills; /* processes that the memory limit has killed */
 	bool has_own_root; /* so the current folder is at PROJECT_IN_ROOTFS */
-	/* The sentry's own counts, for when `changed` or `denied` does not list the files. */
-	struct report_tally changed_files, hidden_files;
+	/* The sentry's own word, for when `changed` or `denied` does not list the files. */
+	struct report_tally changed_files;
+	struct strings hidden;
 };
 
 /* As cli.md spells it. */

@@ -42,6 +42,9 @@ MUST_USE int hostfs_new(const struct host_tree *tree, bool read_only, struct ino
 MUST_USE int hidden_add(const char *pattern, bool hide);
 /* How many lookups were refused an entry that the host has, and the guest path of the first or NULL. */
 uint64_t hidden_refusals(const char **first);
+/* As many of their paths as fit, each once and ending in a zero byte. An empty one follows the last. */
+#define HIDDEN_LIST_BYTES 896
+void hidden_list_refused(char paths[HIDDEN_LIST_BYTES]);
 
 #define MEMFD_NAME_MAX 249
 

@@ -1,5 +1,7 @@
 dist_man_MANS = packaging/kordon.1
 
+dist_pkgdata_DATA = packaging/policy.schema.json
+
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = packaging/completion/kordon
 

@@ -6,6 +6,7 @@
 #include "cli/policy/document.h"
 #include "cli/policy/setting.h"
 #include "cli/textfile.h"
+#include "cli/warden/secret_plan.h"
 
 #define SHOW_KEY "show"
 
@@ -191,10 +192,12 @@ static struct json_object *new_value(const struct setting *setting, const void *
 
 struct json_object *policy_to_json(const struct policy *policy)
 {
+	struct policy stored = *policy;
+	stored.environment = secrets_conceal_variables(&policy->egress, policy->environment);
 	struct json_object *json = json_object_new_object();
 	put_number(json, "version", POLICY_FORMAT);
 	for_each_setting(setting) {
-		struct json_object *value = new_value(setting, (const char *)policy + setting->offset);
+		struct json_object *value = new_value(setting, (const char *)&stored + setting->offset);
 		if (value)
 			json_object_object_add(json, setting->name, value);
 	}

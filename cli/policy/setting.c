@@ -174,6 +174,8 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 		break;
 	case SETTING_HIDE:
 	case SETTING_SHOW:
+		if (!text[0])
+			die("%s is empty; --hide and --show need a path", label);
 		strings_add(member, format_string("%c%s", setting->kind == SETTING_HIDE ? RULE_HIDE : RULE_SHOW, text));
 		break;
 	case SETTING_VARIABLES:

@@ -119,11 +119,35 @@ void hidden_set_refusals(uint64_t count, const char *first)
 	snprintf(first_refused, sizeof(first_refused), "%s", first);
 }
 
+static struct {
+	char paths[HIDDEN_LIST_BYTES];
+	size_t length;
+} refused;
+
+static void list_refused(const char *path)
+{
+	size_t size = strlen(path) + 1;
+	for (const char *known = refused.paths; known < refused.paths + refused.length; known += strlen(known) + 1)
+		if (strcmp(known, path) == 0)
+			return;
+	if (size >= sizeof(refused.paths) - refused.length)
+		return;
+	memcpy(refused.paths + refused.length, path, size);
+	refused.length += size;
+}
+
 void trail_note_refusal(const struct trail *trail)
 {
 	char buffer[PATH_MAX];
+	const char *path = trail_path(trail, buffer, sizeof(buffer));
 	if (refusals++ == 0)
-		hidden_set_refusals(1, trail_path(trail, buffer, sizeof(buffer)));
+		hidden_set_refusals(1, path);
+	list_refused(path);
+}
+
+void hidden_list_refused(char paths[HIDDEN_LIST_BYTES])
+{
+	memcpy(paths, refused.paths, sizeof(refused.paths));
 }
 
 uint64_t hidden_refusals(const char **first)

@@ -70,6 +70,7 @@ static void tally(const struct job *job, struct control_report *report)
 		report->changed.count = overlayfs_changes(job->project, 1, &changed);
 	snprintf(report->changed.first, REPORT_PATH_SIZE, "%s", changed.bytes ?: "");
 	const char *hidden = NULL;
+	hidden_list_refused(report->events.hidden);
 	report->hidden.count = hidden_refusals(&hidden);
 	snprintf(report->hidden.first, REPORT_PATH_SIZE, "%s", hidden ?: "");
 }

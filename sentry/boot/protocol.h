@@ -122,6 +122,7 @@ struct report_events {
 	uint64_t unsupported[REPORT_CALL_LIMIT / 64]; /* a bit for each call that was made and is lacking */
 	uint32_t memory_kills;
 	uint32_t command_was_victim;
+	char hidden[896]; /* paths that were refused, each ending in a zero byte */
 };
 
 /* From the sentry. */

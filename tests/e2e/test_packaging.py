@@ -45,7 +45,7 @@ class Packaging(KordonTest):
         self.assertEqual(output("dpkg-deb", "--field", package, "Package"), "kordon\n")
         output("dpkg-deb", "--extract", package, self.scratch / "root")
         for name in ("man/man1/kordon.1.gz", "bash-completion/completions/kordon", "doc/kordon/copyright",
-                     "doc/kordon/kubernetes/runtimeclass.yaml"):
+                     "doc/kordon/kubernetes/runtimeclass.yaml", "kordon/policy.schema.json"):
             self.assertTrue((self.scratch / "root/usr/share" / name).is_file(), name)
         self.program = self.scratch / "root/usr/bin/kordon"
         self.assertEqual(self.do("echo", "packaged"), "packaged\n")

@@ -217,6 +217,20 @@ static void *exit_and_keep_counting(void *counter)
 	return NULL;
 }
 
+/* For the test of --cpu-time: computes, but only as a thread that the sentry may take to have exited. */
+HELPER(count_after_exit)
+{
+	for (pid_t child; (child = fork()) >= 0; wait_for(child)) {
+		if (child == 0) {
+			long counter = 0;
+			for (int i = 0; i < 100; i++)
+				getppid();
+			exit_and_keep_counting(&counter);
+		}
+	}
+	return 1;
+}
+
 TEST(a_thread_that_runs_on_after_its_exit_loses_its_memory)
 {
 	volatile long *counter = shared_memory(sizeof(*counter));
