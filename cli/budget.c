@@ -37,22 +37,34 @@ static struct limit callers_limit(int resource, uint64_t highest)
 	return (struct limit){ min(host.rlim_cur, highest), min(host.rlim_max, highest) };
 }
 
-static uint64_t host_memory(void)
+/* The lowest of `highest` and the numbers in these files. */
+static uint64_t lowest_setting(const char *const *files, size_t count, uint64_t highest)
 {
-	struct sysinfo host;
-	must(sysinfo(&host), "find how much memory the host has");
-	uint64_t bytes = (uint64_t)host.totalram * host.mem_unit;
-	for (size_t i = 0; i < ARRAY_SIZE(container_limits); i++) {
-		AUTO_CLOSE int fd = open(container_limits[i], O_RDONLY | O_CLOEXEC);
+	for (size_t i = 0; i < count; i++) {
+		AUTO_CLOSE int fd = open(files[i], O_RDONLY | O_CLOEXEC);
 		char text[sizeof("18446744073709551615\n")] = "";
 		if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
 			continue;
 		text[strcspn(text, "\n")] = '\0';
 		uint64_t lower;
-		if (parse_number(text, bytes, &lower))
-			bytes = lower;
+		if (parse_number(text, highest, &lower))
+			highest = lower;
 	}
-	return bytes;
+	return highest;
+}
+
+static uint64_t host_memory(void)
+{
+	struct sysinfo host;
+	must(sysinfo(&host), "find how much memory the host has");
+	return lowest_setting(container_limits, ARRAY_SIZE(container_limits), (uint64_t)host.totalram * host.mem_unit);
+}
+
+uint32_t budget_host_watches(void)
+{
+	static const char *const files[] = { "/proc/sys/fs/inotify/max_user_watches",
+					     "/proc/sys/user/max_inotify_watches" };
+	return (uint32_t)max(lowest_setting(files, ARRAY_SIZE(files), UINT32_MAX) / 2, 1u);
 }
 
 uint64_t budget_all_memory(void)

@@ -13,4 +13,6 @@ void budget_apply(const struct limit_policy *limits, struct boot_settings *setti
 /* What the host, or the container that Kordon runs in, has. */
 uint64_t budget_all_memory(void);
 uint32_t budget_usable_cpus(void);
+/* Half of the user's inotify watches, so that their editor goes on working. */
+uint32_t budget_host_watches(void);
 void budget_default_rlimits(struct limit limits[RLIM_NLIMITS]);

@@ -31,6 +31,7 @@ void network_prepare(struct boot_settings *settings)
 	settings->captures = globals.pcap != NULL;
 	if (settings->captures)
 		capture = open_capture(globals.pcap);
+	network_fit_buffers(settings->memory_limit);
 	if (is_listed(globals.network, "sandbox")) {
 		takeover = network_take(NULL);
 		settings->network = takeover->plan;

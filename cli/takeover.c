@@ -19,7 +19,10 @@
 #include "platform/base/host.h"
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
-#define SOCKET_BUFFER_BYTES (8 << 20)
+#define LARGEST_BUFFER (8 * MIB)
+#define SMALLEST_BUFFER (256 * KIB)
+/* The host doubles a size, and a socket has two buffers, so they stay within a sixteenth of the memory limit. */
+#define BUFFER_SHARE 64
 #define REFUSAL "--network sandbox will not take this network namespace: "
 #define CURE "run Kordon in one that is made for it, with only veths beside loopback"
 
@@ -221,11 +224,19 @@ static void set_option(int socket, int level, int name, int value)
 	must(setsockopt(socket, level, name, &value, sizeof(value)), "set up a packet socket");
 }
 
+static uint64_t buffer_room = UINT64_MAX;
+
+void network_fit_buffers(uint64_t memory_limit)
+{
+	buffer_room = memory_limit / BUFFER_SHARE;
+}
+
 /* In a user namespace only the host's usual bound can be had. */
 static void enlarge_buffer(int socket, int forced_name, int name)
 {
-	if (setsockopt(socket, SOL_SOCKET, forced_name, &(int){ SOCKET_BUFFER_BYTES }, sizeof(int)) < 0)
-		set_option(socket, SOL_SOCKET, name, SOCKET_BUFFER_BYTES);
+	int bytes = (int)min(max(buffer_room / takeover.plan.link_count, SMALLEST_BUFFER), LARGEST_BUFFER);
+	if (setsockopt(socket, SOL_SOCKET, forced_name, &bytes, sizeof(int)) < 0)
+		set_option(socket, SOL_SOCKET, name, bytes);
 }
 
 /* With no protocol it receives nothing until it is bound, and so nothing from other links. */

@@ -14,3 +14,5 @@ struct takeover {
 const struct takeover *network_take(const char *path);
 /* Puts it all back, and waits for that. It also happens at exit, and if this process is killed. */
 void network_give_back(void);
+/* Before it: keeps what the host holds for the packet sockets in proportion. */
+void network_fit_buffers(uint64_t memory_limit);

@@ -6,6 +6,7 @@ libsentry_a_SOURCES += \
 	net/egress/lookups.c \
 	net/egress/names.c \
 	net/families.c \
+	net/host/buffers.c \
 	net/host/options.c \
 	net/host/saved.c \
 	net/host/socket.c \

@@ -71,6 +71,7 @@ static void take_network(struct control_command *command, struct descriptors *fd
 	forward_start(&monitor.fds[FORWARD], monitor.sandbox->control);
 	if (!warden_restricts())
 		fds->of[BOOT_FD_RESOLVER] = names_open_resolver(monitor.message, &command->upstream_resolver);
+	network_fit_buffers(monitor.message->settings.memory_limit);
 	const struct takeover *taken = network_take(NULL);
 	if (taken->plan.link_count == 0)
 		return;

@@ -10,6 +10,7 @@
 #include "cli/paths.h"
 #include "cli/policy/policy.h"
 #include "cli/view.h"
+#include "cli/warden/secret_plan.h"
 
 #define ROOTFS_HOSTNAME "kordon"
 
@@ -75,6 +76,8 @@ void policy_plan(const struct policy *policy, struct strings command, struct boo
 	plan_global_flags(message);
 	message->settings.wants_tallies = isatty(STDERR_FILENO) || policy->report || policy->audit;
 	budget_apply(&policy->limits, &message->settings);
+	if (policy->volumes.count)
+		message->settings.host_watches = budget_host_watches();
 
 	struct view_request view = { .volumes = policy->volumes, .rules = policy->rules };
 	view.rootfs = policy->rootfs ? resolve_rootfs(policy->rootfs) : image.root;
@@ -90,4 +93,5 @@ void policy_plan(const struct policy *policy, struct strings command, struct boo
 		message->workdir = path_from(message->workdir, workdir);
 		message->settings.create_workdir = true;
 	}
+	secrets_plan_sandbox(&policy->egress, message);
 }

@@ -6,6 +6,7 @@
 
 #include "fs/host/shared.h"
 #include "fs/notify.h"
+#include "platform/base/alloc.h"
 #include "platform/base/change_request.h"
 #include "platform/base/events.h"
 #include "platform/base/host.h"
@@ -16,15 +17,19 @@
 #define READ_BYTES 16384
 #define READS_AT_ONCE 16
 #define PAUSE_IN_A_FLOOD (SECOND / 1000)
+/* The host keeps a watched inode in memory. */
+#define HOST_WATCH_COST (2 * KIB)
 
+static uint32_t watches_left;
 static bool enabled;
 /* Made at the first watch, since closing it slows the sentry's exit. */
 static struct host_watch source = { .fd = -1 };
 /* By the host's number. A file that shows in several places has several nodes with one number. */
 static struct tree watched;
 
-void shared_watch_enable(void)
+void shared_watch_enable(uint32_t most)
 {
+	watches_left = most ?: UINT32_MAX;
 	enabled = true;
 }
 
@@ -45,10 +50,25 @@ static bool is_own_close(const struct shared_node *node, const struct inotify_ev
 	       strcmp(event->name, entry->trail.name) == 0;
 }
 
+static bool reserve_watch(void)
+{
+	if (!watches_left || !charge(HOST_WATCH_COST))
+		return false;
+	watches_left--;
+	return true;
+}
+
+static void release_watch(void)
+{
+	watches_left++;
+	uncharge(HOST_WATCH_COST);
+}
+
 static void pass_on(struct shared_node *node, const struct inotify_event *event)
 {
 	if (event->mask & IN_IGNORED) {
 		tree_remove(&watched, &node->by_watch);
+		release_watch();
 		return;
 	}
 	const char *name = event->len ? event->name : NULL;
@@ -166,10 +186,15 @@ int shared_watch_start(struct inode *inode)
 	struct statx status;
 	if (node->entry->barren || shared_locate(node, &status) < 0)
 		return 0;
-	int number = need_source() < 0 ? -ENOSPC : add_on_host(node);
-	if (number >= 0)
-		tree_insert(&watched, &node->by_watch, (uint64_t)number);
-	return number == -ENOSPC || number == -ENOMEM ? number : 0;
+	if (need_source() < 0 || !reserve_watch())
+		return -ENOSPC;
+	int number = add_on_host(node);
+	if (number < 0) {
+		release_watch();
+		return number == -ESTALE ? -ENOENT : number;
+	}
+	tree_insert(&watched, &node->by_watch, (uint64_t)number);
+	return 0;
 }
 
 void shared_watch_stop(struct inode *inode)
@@ -179,6 +204,7 @@ void shared_watch_stop(struct inode *inode)
 	struct tree_node *place = &shared_node_of(inode)->by_watch;
 	uint64_t number = place->key;
 	tree_remove(&watched, place);
+	release_watch();
 	drop_if_unused(number);
 }
 

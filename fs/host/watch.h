@@ -11,10 +11,11 @@
  * the host's descriptors. */
 #define HOST_REPORTED_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN_MODIFY | IN_ATTRIB)
 
-/* Says that each tree is at /INDEX, and that the filter allows the calls. Without this the host is not watched. */
-void shared_watch_enable(void);
+/* Says that each tree is at /INDEX, and that the filter allows the calls. Without this the host is not watched.
+ * At most `most` watches are made, unless that is 0. */
+void shared_watch_enable(uint32_t most);
 
-/* Does nothing where the host cannot be watched. -ENOSPC at one of the host's limits. */
+/* Does nothing where the host cannot be watched. -ENOSPC at a limit, or why else the host refused. */
 MUST_USE int shared_watch_start(struct inode *inode);
 void shared_watch_stop(struct inode *inode);
 bool shared_watch_started(struct inode *inode);

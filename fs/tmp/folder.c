@@ -12,6 +12,17 @@
 #include "fs/tmp/node.h"
 #include "platform/base/alloc.h"
 
+/* For the folders and devices that a sandbox starts with. */
+#define LAYOUT_NAMES 1024
+
+static uint64_t entry_count;
+
+uint64_t tmp_names_left(void)
+{
+	uint64_t most = min(disk_quota.limit, (uint64_t)UINT32_MAX) * (PAGE_BYTES / BYTES_PER_FILE) + LAYOUT_NAMES;
+	return most - min(entry_count, most);
+}
+
 static uint64_t entry_hash(const struct tmp_node *folder, const char *name)
 {
 	return hash_bytes(name, strlen(name), (uintptr_t)folder);
@@ -36,6 +47,7 @@ struct tmp_entry *tmp_entry_new(struct tmp_node *folder, const char *name, uint6
 	struct tmp_entry *entry = kalloc(sizeof(*entry) + size);
 	if (!entry)
 		return NULL;
+	entry_count++;
 	memcpy(entry->name, name, size);
 	entry->folder = folder;
 	entry->covers = position >= ORIGIN_POSITION;
@@ -78,6 +90,7 @@ static void entry_free(struct tmp_entry *entry)
 {
 	hash_remove(&tmp_fs_of(entry->folder)->entries, &entry->by_name);
 	tree_remove(&entry->folder->folder.entries, &entry->by_position);
+	entry_count--;
 	kfree(entry);
 }
 
@@ -167,6 +180,8 @@ static int add_name(struct tmp_node *folder, const char *name, struct tmp_node *
 {
 	if (!folder->inode.nlink || !tmp_fs_of(folder)->root)
 		return -ENOENT;
+	if (!tmp_names_left() || charge_headroom_for_files() < PAGE_BYTES)
+		return -ENOSPC;
 	bool added;
 	struct tmp_entry *entry = entry_prepare(folder, name, false, &added);
 	if (!entry)

@@ -9,8 +9,6 @@
 
 #define BLOCKS_PER_PAGE (PAGE_BYTES / 512)
 #define ATIME_REFRESH_SECONDS (24L * 60 * 60)
-/* About what an empty file costs, with its entry here and in the VFS. */
-#define BYTES_PER_FILE KIB
 
 struct page_quota disk_quota = { .limit = UINT64_MAX };
 
@@ -25,7 +23,7 @@ void tmp_fs_usage(struct superblock *sb, struct fs_usage *usage)
 	usage->blocks =
 		quota != &disk_quota ? quota->limit : min(quota->limit, charge_limit() / PAGE_BYTES) + node_pages;
 	usage->free_blocks = min(free_quota, free_memory / PAGE_BYTES);
-	usage->free_files = free_memory / BYTES_PER_FILE;
+	usage->free_files = min(free_memory / BYTES_PER_FILE, tmp_names_left());
 	usage->files = usage->free_files + fs->node_count;
 }
 

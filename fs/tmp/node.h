@@ -14,6 +14,9 @@
 #include "fs/tmp/changes_format.h"
 #include "platform/base/hash.h"
 
+/* About what an empty file costs, with its entry here and in the VFS. */
+#define BYTES_PER_FILE KIB
+
 struct tmp_fs {
 	struct superblock sb;
 	struct tmp_node *root; /* borrowed; when it goes, so do the kept nodes */
@@ -111,6 +114,8 @@ void tmp_node_keep(struct tmp_node *node);
 void changes_walks_pass(struct tmp_node *node);
 
 /* folder.c */
+/* The disk limit allows a name for each BYTES_PER_FILE, besides the data. */
+uint64_t tmp_names_left(void);
 struct tmp_entry *tmp_entry_find(const struct tmp_node *folder, const char *name);
 /* One that leads nowhere yet. From ORIGIN_POSITION on it covers a name of the origin. NULL if memory is short. */
 MUST_USE struct tmp_entry *tmp_entry_new(struct tmp_node *folder, const char *name, uint64_t position);

@@ -58,7 +58,8 @@ int tmp_add_xattr(struct tmp_node *node, const char *name, const void *value, si
 	size_t name_size = strlen(name) + 1, list_size = name_size;
 	list_for_each(&node->xattrs, struct xattr, other, node)
 		list_size += other == replaced ? 0 : other->name_size;
-	struct xattr *xattr = list_size <= XATTR_LIST_MAX ? kalloc(sizeof(*xattr) + name_size + length) : NULL;
+	bool fits = list_size <= XATTR_LIST_MAX && length < charge_headroom_for_files();
+	struct xattr *xattr = fits ? kalloc(sizeof(*xattr) + name_size + length) : NULL;
 	if (!xattr)
 		return -ENOSPC;
 	xattr->name_size = name_size;

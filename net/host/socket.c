@@ -3,15 +3,15 @@
 #include "net/host/internal.h"
 #include "platform/base/alloc.h"
 
-/* The host's buffers grow and shrink out of sight, so each socket counts as this much. */
-#define HOST_SOCKET_CHARGE (64 * KIB)
 #define WATCHED_EVENTS (POLL_READABLE | POLL_WRITABLE | POLLPRI | POLLRDHUP)
 
 static const struct socket_ops host_ops;
 
 static void host_ready(struct host_watch *watch, uint32_t events)
 {
-	socket_wake(&container_of(watch, struct host_socket, watch)->socket, events);
+	struct host_socket *self = container_of(watch, struct host_socket, watch);
+	host_buffers_changed(&self->socket, 0);
+	socket_wake(&self->socket, events);
 }
 
 static void host_release(struct socket *socket)
@@ -20,6 +20,7 @@ static void host_release(struct socket *socket)
 	host_watch_stop(&self->watch);
 	host_close(self->watch.fd);
 	host_descriptor_release();
+	host_buffers_release(self);
 	uncharge(HOST_SOCKET_CHARGE);
 	kfree(self);
 }
@@ -28,7 +29,7 @@ static void host_release(struct socket *socket)
 static int reserve(int family, int type, int protocol, struct host_socket **out)
 {
 	AUTO_FREE struct host_socket *self = kalloc(sizeof(*self));
-	if (!self || !charge(HOST_SOCKET_CHARGE))
+	if (!self || host_buffers_are_full() || !charge(HOST_SOCKET_CHARGE))
 		return -ENOBUFS;
 	int err = host_descriptor_reserve();
 	if (err) {

@@ -52,6 +52,7 @@ static int64_t send_piece(struct socket *socket, struct message *message)
 	uint32_t flags = message->flags & SEND_FLAGS & (ahead.left ? ~MSG_OOB : ~0);
 	int64_t count = host_call(sendmsg, host_fd(socket), &header, flags | MSG_NOSIGNAL);
 	iter_skip(message->data, max(count, 0));
+	host_buffers_changed(socket, (uint64_t)max(count, 0));
 	return count;
 }
 
@@ -111,6 +112,8 @@ int64_t host_send(struct socket *socket, struct message *message)
 		return -EOPNOTSUPP;
 	if (socket->type != SOCK_STREAM && message->data->left >= sizeof(buffer))
 		return -EMSGSIZE;
+	if (host_buffers_are_full())
+		return -ENOBUFS;
 	return check_control(message->control) ?: socket_take_error(socket) ?: move_pieces(socket, message, send_piece, POLL_WRITABLE);
 }
 

@@ -9,8 +9,18 @@
 #define BLOCK_OVERHEAD 16
 #define HEAP_STEP (1 << 20)
 #define HEAP_SLACK (8 << 20)
+/* Freed blocks stay in the host's memory, uncharged, until they are this part of the limit. */
+#define FREED_HEAP_SHARE 64
+/* Killing a process frees no file, so files leave some of the limit for programs to run in. */
+#define FILE_RESERVE_MAX (16 * MIB)
+#define FILE_RESERVE_SHARE 8
 
 static uint64_t limit = UINT64_MAX, used, peak;
+static uint64_t heap, heap_held; /* in use, and the most since the last trim */
+static struct {
+	uint64_t bytes;
+	void (*shed)(void);
+} idle;
 static bool refused;
 static struct list reclaimers;
 
@@ -71,6 +81,19 @@ uint64_t charge_headroom(void)
 	return limit - min(used, limit);
 }
 
+uint64_t charge_headroom_for_files(void)
+{
+	uint64_t room = charge_headroom() - min(charge_headroom(), min(FILE_RESERVE_MAX, limit / FILE_RESERVE_SHARE));
+	refused |= room < PAGE_BYTES;
+	return room;
+}
+
+void charge_note_idle(uint64_t bytes, void (*shed)(void))
+{
+	idle.bytes = bytes;
+	idle.shed = shed;
+}
+
 bool charge_was_refused(void)
 {
 	if (likely(!refused))
@@ -84,10 +107,25 @@ static uint64_t cost(void *memory)
 	return memory ? malloc_usable_size(memory) + BLOCK_OVERHEAD : 0;
 }
 
+static void add_to_heap(uint64_t bytes)
+{
+	add(bytes);
+	heap += bytes;
+	heap_held = max(heap_held, heap);
+	if (unlikely(idle.bytes > charge_headroom()))
+		idle.shed();
+}
+
+static void take_from_heap(uint64_t bytes)
+{
+	uncharge(bytes);
+	heap -= bytes;
+}
+
 void *kalloc_buffer(size_t size)
 {
 	void *memory = size <= PTRDIFF_MAX && fits(size) ? malloc(size ?: 1) : NULL;
-	add(cost(memory));
+	add_to_heap(cost(memory));
 	return memory;
 }
 
@@ -111,8 +149,8 @@ void *krealloc(void *memory, size_t old_size, size_t size)
 	char *resized = realloc(memory, size ?: 1);
 	if (!resized)
 		return NULL;
-	uncharge(old_cost);
-	add(cost(resized));
+	take_from_heap(old_cost);
+	add_to_heap(cost(resized));
 	if (size > old_size)
 		memset(resized + old_size, 0, size - old_size);
 	return resized;
@@ -132,8 +170,12 @@ char *kstrdup(const char *string)
 
 void kfree(void *memory)
 {
-	uncharge(cost(memory));
+	take_from_heap(cost(memory));
 	free(memory);
+	if (unlikely(heap_held - heap > HEAP_SLACK + limit / FREED_HEAP_SHARE)) {
+		malloc_trim(0);
+		heap_held = heap;
+	}
 }
 
 void reclaimer_register(struct reclaimer *reclaimer)

@@ -31,6 +31,10 @@ uint64_t charge_used(void);
 uint64_t charge_peak(void);
 /* What the limit has left. */
 uint64_t charge_headroom(void);
+/* The same, less a reserve, for what would outlast a kill. */
+uint64_t charge_headroom_for_files(void);
+/* Memory that the host holds and nobody is charged for. `shed` runs when the heap grows into its room. */
+void charge_note_idle(uint64_t bytes, void (*shed)(void));
 
 /* A cache that can give memory back. `shrink` runs only between system calls or in a page fault,
  * when memory is short, and must not sleep. */

@@ -1,6 +1,7 @@
 /* Host files that guests map, and host I/O on iterators. */
 #include "platform/base/hostfile.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,17 @@
 #define WINDOW_MAX (4 * MIB)
 #define BOUNCE_BYTES (16 * KIB)
 #define VIEW_STEP MIB
+/* What one of the host's page tables covers. */
+#define REGION_BITS 21
+#define REGIONS_MAX 256
+
+/* The host keeps page tables for each region of a view that has been touched. They are not charged, so once
+ * REGIONS_MAX have been, their views are mapped afresh. `recent` spares most regions a second entry. */
+static struct hostfile *touched[REGIONS_MAX];
+static unsigned touched_count;
+static struct region {
+	uint64_t file_id, number;
+} recent[REGIONS_MAX];
 
 struct hostfile *hostfile_new(int fd, uint64_t size, bool stable)
 {
@@ -35,10 +47,51 @@ struct hostfile *hostfile_ref(struct hostfile *file)
 	return file;
 }
 
+static void forget_touches(const struct hostfile *file)
+{
+	for (unsigned i = 0; i < touched_count; i++)
+		if (touched[i] == file)
+			touched[i] = NULL;
+}
+
 static void drop_view(struct hostfile *file)
 {
-	if (file->view)
-		host_call(munmap, file->view, file->view_size);
+	if (!file->view)
+		return;
+	host_call(munmap, file->view, file->view_size);
+	forget_touches(file);
+}
+
+static int64_t map_view(const struct hostfile *file, uint8_t *place, uint64_t size, bool write)
+{
+	return host_call(mmap, place, size, PROT_READ | (write ? PROT_WRITE : 0), MAP_SHARED | (place ? MAP_FIXED : 0),
+			 file->fd, 0);
+}
+
+static void renew_views(void)
+{
+	for (unsigned i = 0; i < touched_count; i++) {
+		const struct hostfile *file = touched[i];
+		if (file) {
+			map_view(file, file->view, file->view_size, file->view_writable);
+			forget_touches(file);
+		}
+	}
+	touched_count = 0;
+	memset(recent, 0, sizeof(recent));
+}
+
+static uint8_t *touch(struct hostfile *file, uint64_t offset)
+{
+	struct region region = { file->id, (uintptr_t)(file->view + offset) >> REGION_BITS };
+	struct region *slot = &recent[(region.file_id + region.number) % REGIONS_MAX];
+	if (unlikely(slot->file_id != region.file_id || slot->number != region.number)) {
+		if (touched_count == REGIONS_MAX)
+			renew_views();
+		touched[touched_count++] = file;
+		*slot = region;
+	}
+	return file->view + offset;
 }
 
 void hostfile_unref(struct hostfile *file)
@@ -63,19 +116,17 @@ uint64_t hostfile_size(struct hostfile *file)
 uint8_t *hostfile_view(struct hostfile *file, uint64_t offset, bool write)
 {
 	if (likely(offset < file->view_size && (file->view_writable || !write)))
-		return file->view + offset;
+		return touch(file, offset);
 	uint64_t size = align_up(hostfile_size(file), VIEW_STEP);
 	write |= file->view_writable;
-	int64_t view = offset < size ? host_call(mmap, NULL, size, PROT_READ | (write ? PROT_WRITE : 0), MAP_SHARED,
-						 file->fd, 0)
-				     : -ENXIO;
+	int64_t view = offset < size ? map_view(file, NULL, size, write) : -ENXIO;
 	if (view < 0)
 		return NULL;
 	drop_view(file);
 	file->view = (uint8_t *)view;
 	file->view_size = size;
 	file->view_writable = write;
-	return file->view + offset;
+	return touch(file, offset);
 }
 
 static int64_t vector_call(int fd, int64_t offset, const struct iovec *vec, int count, bool write)

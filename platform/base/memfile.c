@@ -152,6 +152,7 @@ static void trim_warm(void)
 	uint32_t bound = (uint32_t)min((uint64_t)warm_max, headroom());
 	if (unlikely(warm.frames > bound))
 		cool_down_to(bound - bound / 4);
+	charge_note_idle((uint64_t)warm.frames << PAGE_BITS, trim_warm);
 	if (!timer_started(&cooling))
 		start_cooling(&cooling);
 }

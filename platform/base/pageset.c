@@ -6,9 +6,6 @@
 #include "platform/base/alloc.h"
 
 #define LEAF_PAGES 64
-/* Killing a process frees no file, so files leave some of the memory limit for programs to run in. */
-#define RESERVE_MAX (16 * MIB)
-#define RESERVE_SHARE 8
 
 struct leaf {
 	struct tree_node node; /* keyed by its first page */
@@ -58,8 +55,7 @@ static frame_t run_at(const struct pageset *set, uint64_t page, uint64_t *count)
 
 static uint64_t pages_to_be_had(const struct pageset *set)
 {
-	uint64_t reserve = min(RESERVE_MAX, charge_limit() / RESERVE_SHARE);
-	uint64_t room = (charge_headroom() - min(charge_headroom(), reserve)) >> PAGE_BITS;
+	uint64_t room = charge_headroom_for_files() >> PAGE_BITS;
 	const struct page_quota *quota = set->quota;
 	return quota ? min(room, quota->limit - min(quota->used, quota->limit)) : room;
 }

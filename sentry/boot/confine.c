@@ -87,7 +87,7 @@ void confine_calls(const struct boot_message *message)
 	if (message->settings.host_network)
 		socket_use_host_network();
 	if (message->settings.in_mount_namespace)
-		shared_watch_enable();
+		shared_watch_enable(message->settings.host_watches);
 	if (message->settings.has_broker)
 		hostchange_use_broker(BOOT_FD_BROKER);
 	boot_check(filter_install(&filter, refusal), "install the sentry's seccomp filter");

@@ -60,6 +60,7 @@ struct boot_settings {
 	bool is_detached; /* a later job that goes on when its socket closes */
 	bool has_changes; /* kept ones, to start from */
 	uint8_t platform; /* a platform_kind */
+	uint32_t host_watches; /* how many of the user's inotify watches it may take, or 0 for any number */
 };
 
 /* One step in building the guest's tree. Missing folders on the way to `path` are created. */

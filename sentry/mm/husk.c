@@ -155,6 +155,8 @@ void husk_adopt(struct mm *mm, struct mm *husk)
 			if (vma->prot == old_vma->prot && vma->prot != PROT_NONE)
 				take_overlap(vma, old_vma);
 	unmap_the_rest(mm, husk);
+	mm->mappings_cost += husk->mappings_cost;
+	husk->mappings_cost = 0;
 	for_each_pte_span(husk, span, 0, GUEST_TOP)
 		shadow_retire_span(mm, &span);
 }

@@ -90,7 +90,7 @@ struct mm {
 	uint64_t leaf_count, frames, peak_frames;
 
 	uint64_t queued, committed; /* changes ever */
-	uint64_t next_census;
+	uint64_t next_census, mappings_cost;
 	struct retired retired[RETIRED_MAX];
 	uint64_t retired_head, retired_tail;
 };

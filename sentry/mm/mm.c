@@ -89,6 +89,7 @@ static void free_tables(struct mm *mm)
 	mm->committed = mm->queued;
 	retired_release_all(mm);
 	remove_range(mm, 0, GUEST_TOP);
+	uncharge(mm->mappings_cost);
 	kfree(mm);
 }
 

@@ -3,6 +3,7 @@
 
 /* The host's own table for the same addresses. */
 #define HOST_TABLE_COST PAGE_BYTES
+#define HOST_UPPER_LEVELS 2
 
 struct leaf {
 	struct tree_node node; /* keyed by its first address */
@@ -38,13 +39,26 @@ pte_t pte_get(struct mm *mm, uint64_t addr)
 	return pte ? *pte : 0;
 }
 
+/* For a leaf that is not in the tree: its own table, and each one above it that no other leaf needs. */
+static uint64_t host_tables_cost(const struct mm *mm, uint64_t key)
+{
+	uint64_t tables = 1, reach = LEAF_BYTES;
+	for (; tables <= HOST_UPPER_LEVELS; tables++) {
+		reach *= LEAF_PAGES;
+		const struct leaf *other = leaf_from(mm, align_down(key, reach));
+		if (other && other->node.key < align_down(key, reach) + reach)
+			break;
+	}
+	return tables * HOST_TABLE_COST;
+}
+
 int ptes_reserve(struct mm *mm, uint64_t start, uint64_t end)
 {
 	for (uint64_t key = align_down(start, LEAF_BYTES); key < end; key += LEAF_BYTES) {
 		if (pte_find(mm, key))
 			continue;
 		struct leaf *leaf = kalloc(sizeof(*leaf));
-		if (!leaf || !charge(HOST_TABLE_COST)) {
+		if (!leaf || !charge(host_tables_cost(mm, key))) {
 			kfree(leaf);
 			return -ENOMEM;
 		}
@@ -95,7 +109,7 @@ void ptes_prune(struct mm *mm, uint64_t start, uint64_t end)
 		*recent(mm, leaf->node.key) = NULL;
 		tree_remove(&mm->leaves, &leaf->node);
 		mm->leaf_count--;
-		uncharge(HOST_TABLE_COST);
+		uncharge(host_tables_cost(mm, leaf->node.key));
 		kfree(leaf);
 	}
 }

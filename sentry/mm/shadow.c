@@ -4,8 +4,14 @@
 #include "sentry/mm/internal.h"
 
 /* The host allows a process 65,530 mappings, and one change adds at most two. */
-#define CENSUS_INTERVAL 4000
+#define CENSUS_INTERVAL_MAX 4000
 #define PLATFORM_MAPPINGS_MAX 50000
+/* A census takes time by the space's size, so a small one is counted more often. */
+#define CENSUS_INTERVAL_MIN 128
+#define CHANGES_PER_LEAF 8
+#define VMAS_PER_CHANGE 4
+/* What the host kernel holds for one mapping. */
+#define HOST_MAPPING_COST 320
 
 /* A change that the next run of pages may extend. */
 struct change {
@@ -189,7 +195,18 @@ void shadow_discard(struct mm *mm, uint64_t start, uint64_t end)
 		mm->frames -= shadow_retire_span(mm, &span);
 }
 
-/* Empties the platform's cache of mappings before it overflows. Faults bring back what is used. */
+static bool charge_mappings(struct mm *mm, uint64_t count)
+{
+	uint64_t cost = count * HOST_MAPPING_COST;
+	if (cost > mm->mappings_cost && !charge(cost - mm->mappings_cost))
+		return false;
+	uncharge(mm->mappings_cost - min(cost, mm->mappings_cost));
+	mm->mappings_cost = cost;
+	return true;
+}
+
+/* Empties the platform's cache of mappings before it overflows, or outgrows the memory limit. Faults bring back what is
+ * used. */
 static void take_census(struct mm *mm)
 {
 	uint64_t mappings = 0;
@@ -198,9 +215,12 @@ static void take_census(struct mm *mm)
 			for (uint32_t i = 0; i < span.count; i += pte_run(&span.ptes[i], span.count - i))
 				mappings += (span.ptes[i] & PTE_MAPPED) != 0;
 	}
-	if (mappings > PLATFORM_MAPPINGS_MAX)
+	uint64_t interval = CENSUS_INTERVAL_MIN + mm->leaf_count * CHANGES_PER_LEAF + mm->vma_count / VMAS_PER_CHANGE;
+	if (mappings > PLATFORM_MAPPINGS_MAX || !charge_mappings(mm, mappings)) {
 		shadow_withdraw(mm, 0, GUEST_TOP);
-	mm->next_census = mm->queued + CENSUS_INTERVAL;
+		charge_mappings(mm, 0);
+	}
+	mm->next_census = mm->queued + min(interval, (uint64_t)CENSUS_INTERVAL_MAX);
 }
 
 void mm_sync(struct mm *mm)
@@ -213,7 +233,7 @@ void mm_sync(struct mm *mm)
 	if (likely(mm->queued == mm->committed))
 		return;
 	populate_fresh(mm);
-	if (mm->queued > max(mm->next_census, (uint64_t)CENSUS_INTERVAL))
+	if (mm->queued > max(mm->next_census, (uint64_t)CENSUS_INTERVAL_MIN))
 		take_census(mm);
 	shadow_commit(mm);
 }

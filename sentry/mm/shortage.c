@@ -1,5 +1,7 @@
 /* What happens when memory runs out: caches shrink, granted pages that are still zero are taken back,
  * and only then is the largest process killed. */
+#include "fs/fdtable.h"
+#include "fs/filesystems.h"
 #include "platform/base/log.h"
 #include "sentry/init.h"
 #include "sentry/mm/internal.h"
@@ -66,18 +68,40 @@ static struct mm *mm_of(const struct process *process)
 	return task ? task->mm : NULL;
 }
 
-static uint64_t pages_held(const struct process *process)
+static uint64_t bytes_held(const struct process *process)
 {
 	const struct mm *mm = mm_of(process);
-	return mm ? mm->frames + 2 * mm->leaf_count : 0;
+	return mm ? PAGES(mm->frames + 2 * mm->leaf_count) + mm->vma_count * sizeof(struct vma) + mm->mappings_cost : 0;
 }
 
+static uint64_t descriptors_held(const struct process *process)
+{
+	const struct task *task = list_first(&process->tasks, struct task, process_node);
+	uint64_t count = 0;
+	for (int fd = -1; task && task->fds && (fd = fdtable_next(task->fds, (uint32_t)fd + 1)) >= 0;)
+		count++;
+	return count;
+}
+
+/* Nothing says whose pipes, sockets and epoll sets fill the memory, so what is in no address space and no file is
+ * shared out by descriptors. Otherwise a small program could have its larger parent killed. */
 static struct process *largest_process(void)
 {
+	uint64_t known = PAGES(disk_quota.used), descriptors = 1;
+	for (struct process *process = process_after(0); process; process = process_after(process->pid)) {
+		known += bytes_held(process);
+		descriptors += descriptors_held(process);
+	}
+	uint64_t share = (charge_used() - min(known, charge_used())) / descriptors;
 	struct process *largest = current_task()->process;
-	for (struct process *process = process_after(0); process; process = process_after(process->pid))
-		if (pages_held(process) > pages_held(largest))
+	uint64_t most = 0;
+	for (struct process *process = process_after(0); process; process = process_after(process->pid)) {
+		uint64_t bytes = bytes_held(process) + descriptors_held(process) * share;
+		if (bytes > most) {
+			most = bytes;
 			largest = process;
+		}
+	}
 	return largest;
 }
 

@@ -1,5 +1,5 @@
 /* Takes one kind of resource until it is refused or killed. `runaway KIND [PATH]` exits with REFUSED after the first
- * error, which it names, and with 0 if it never met one. */
+ * error, which it names, and if it never meets one it says so and waits for the end of its input. */
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -17,7 +17,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,7 +26,6 @@
 #define MIB (1L << 20)
 #define GIB (1L << 30)
 #define FIRST_FREE_ADDRESS (64 * GIB)
-#define MOST_MAPPINGS 60000
 
 static const char *path;
 static char bytes[64 * 1024];
@@ -64,30 +63,21 @@ static void *wait_for_ever(void *unused)
 	return unused;
 }
 
-/* The child ends when this process does. */
-static bool is_new_child(void)
+static _Noreturn void stay(int fd)
 {
-	static int tether[2];
-	if (!tether[1])
-		CHECK(pipe(tether));
-	if (CHECK(fork()) > 0)
-		return false;
-	close(tether[1]);
-	CHECK(dup2(tether[0], STDIN_FILENO));
-	return true;
+	_exit(read(fd, bytes, 1) != 0);
 }
 
-static _Noreturn void stay(void)
-{
-	_exit(read(STDIN_FILENO, bytes, 1) != 0);
-}
-
+/* The children end when this process does. */
 static void forks(long step)
 {
-	if (!is_new_child())
+	static int tether[2];
+	if (step == 0)
+		CHECK(pipe(tether));
+	if (CHECK(fork()) > 0)
 		return;
-	memset(bytes, (int)step, sizeof(bytes));
-	stay();
+	close(tether[1]);
+	stay(tether[0]);
 }
 
 static void threads(long step)
@@ -125,37 +115,24 @@ static void folders(long step)
 	CHECK(chdir(name));
 }
 
-static void map_page_at(long address)
-{
-	*map(address, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) = 1;
-}
-
 static void mappings(long step)
 {
-	map_page_at(FIRST_FREE_ADDRESS + step * 2 * PAGE);
+	map(FIRST_FREE_ADDRESS + step * 2 * PAGE, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
 /* Each costs the host two page tables. */
 static void far_mappings(long step)
 {
-	map_page_at(FIRST_FREE_ADDRESS + step * GIB);
+	*map(FIRST_FREE_ADDRESS + step * GIB, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) = 1;
 }
 
 /* Each costs the host a mapping, and the sandbox no page. */
 static void file_mappings(long step)
 {
-	int done[2];
-	CHECK(pipe(done));
-	if (is_new_child()) {
-		int fd = (int)CHECK(open("/bin/sh", O_RDONLY));
-		for (long i = 0; i < MOST_MAPPINGS; i++)
-			bytes[step] = *map(FIRST_FREE_ADDRESS + i * PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd);
-		CHECK(write(done[1], "", 1));
-		stay();
-	}
-	close(done[1]);
-	if (read(done[0], bytes, 1) != 1)
-		_exit(REFUSED);
+	static int fd;
+	if (step == 0)
+		fd = (int)CHECK(open("/bin/sh", O_RDONLY));
+	bytes[0] = *map(FIRST_FREE_ADDRESS + step * PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd);
 }
 
 /* The sentry reads a large host file, at a new place each time, through a mapping of its own. */
@@ -238,6 +215,23 @@ static void signals(long step)
 	CHECK(sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_int = (int)step }));
 }
 
+static void epoll_nests(long step)
+{
+	static int inner;
+	int outer = (int)CHECK(epoll_create1(0));
+	if (step > 0)
+		CHECK(epoll_ctl(outer, EPOLL_CTL_ADD, inner, &(struct epoll_event){ .events = EPOLLIN }));
+	inner = outer;
+}
+
+static void attributes(long step)
+{
+	char name[32];
+	snprintf(name, sizeof(name), "%ld", step);
+	CHECK(mknod(name, S_IFREG | 0600, 0));
+	CHECK(setxattr(name, "user.ballast", bytes, sizeof(bytes), 0));
+}
+
 /* Each new one watches the same thousand, which in turn watch one more. */
 static void epolls(long step)
 {
@@ -277,14 +271,16 @@ static const struct {
 	{ "folders", folders, 4000000 },
 	{ "mappings", mappings, 200000 },
 	{ "far-mappings", far_mappings, 100000 },
-	{ "file-mappings", file_mappings, 60 },
-	{ "views", views, 8000 },
+	{ "file-mappings", file_mappings, 15000 },
+	{ "views", views, 2000 },
 	{ "pipes", pipes, 10000 },
 	{ "unix-sockets", unix_sockets, 10000 },
 	{ "tcp-sockets", tcp_sockets, 2000 },
 	{ "udp-sockets", udp_sockets, 10000 },
 	{ "timers", timers, 4000000 },
 	{ "signals", signals, 8000000 },
+	{ "epoll-nests", epoll_nests, 10000 },
+	{ "attributes", attributes, 10000 },
 	{ "epolls", epolls, 10000 },
 	{ "watches", watches, 100000 },
 };
@@ -306,7 +302,8 @@ int main(int argc, char **argv)
 			continue;
 		for (long step = 0; step < kinds[i].steps; step++)
 			kinds[i].take(step);
-		return EXIT_SUCCESS;
+		dprintf(STDOUT_FILENO, "never refused\n");
+		stay(STDIN_FILENO);
 	}
 	return EXIT_FAILURE;
 }
