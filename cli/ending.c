@@ -8,6 +8,7 @@
 
 #include "cli/reports.h"
 #include "cli/view.h"
+#include "cli/warden/rules.h"
 #include "sentry/call_info.h"
 
 #define REPORT_FORMAT 1
@@ -165,6 +166,17 @@ static struct report_tally tally_of(struct strings paths)
 	return tally;
 }
 
+/* Any other cause says itself what would help. */
+static const char *cure_for_network(const struct ending *ending)
+{
+	for (const struct denial *denial = ending->denied; denial < ending->denied + ending->denied_count; denial++)
+		if (denial->kind != DENIED_FILE)
+			return strcmp(denial->why, no_rule_allows) == 0
+				       ? format_string("--allow %s allows it", denial->target)
+				       : denial->why;
+	return NULL;
+}
+
 static void say_closing_line(const struct ending *ending, bool changes_are_kept)
 {
 	struct report_tally changed = ending->changed.count ? tally_of(ending->changed) : ending->changed_files;
@@ -175,7 +187,7 @@ static void say_closing_line(const struct ending *ending, bool changes_are_kept)
 			   format_string("-v .:%s, --diff FILE or --name NAME keeps them",
 					 ending->has_own_root ? PROJECT_IN_ROOTFS : "\"$PWD\""));
 	add_clause(&line, "hid", hidden.count ? hidden : tally_of(ending->hidden), "--show PATH allows one");
-	add_clause(&line, "denied", tally_denials(ending, false), "--allow HOST allows one");
+	add_clause(&line, "denied", tally_denials(ending, false), cure_for_network(ending));
 	if (*line)
 		say("%s", line);
 }

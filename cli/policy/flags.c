@@ -12,7 +12,8 @@ static struct strings *given_for(const struct setting *setting)
 /* The order of --hide and --show matters, so they share the list of the first, each after its tag. */
 static struct flag flag_of(const struct setting *setting)
 {
-	bool is_show = setting->kind == SETTING_SHOW;
+	static const char tags[] = { [SETTING_HIDE] = RULE_HIDE, [SETTING_SHOW] = RULE_SHOW };
+	bool is_show = setting->kind == SETTING_SHOW, is_rule = is_show || setting->kind == SETTING_HIDE;
 	return (struct flag){
 		setting->name,
 		setting->letter,
@@ -20,9 +21,7 @@ static struct flag flag_of(const struct setting *setting)
 		setting->value_name,
 		setting->help,
 		.values = given_for(is_show ? setting - 1 : setting),
-		.tag = (char)(is_show			      ? RULE_SHOW
-			      : setting->kind == SETTING_HIDE ? RULE_HIDE
-							      : 0),
+		.tag = (char)(is_rule ? tags[setting->kind] : 0),
 	};
 }
 
