@@ -3,8 +3,18 @@
 
 #include "fs/host/listing.h"
 #include "fs/host/shared.h"
+#include "fs/notes.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
+
+static bool refuses_name(const struct host_view *view, const struct host_entry *folder, const char *name)
+{
+	if (!host_hides(view, folder, name, false))
+		return false;
+	struct trail trail = host_trail(view, folder, name);
+	note_hidden(&trail);
+	return true;
+}
 
 #define COMPARED_DEPTH 8
 #define COMPARED_NAMES 16384
@@ -14,7 +24,7 @@ static int new_place(struct shared_node *folder, const char *name, struct change
 {
 	struct shared_fs *fs = shared_fs_of(folder);
 	int err = shared_place(fs, folder->entry, name, out);
-	return err == 0 && host_hides(&fs->view, folder->entry, name, false) ? -EACCES : err;
+	return err == 0 && refuses_name(&fs->view, folder->entry, name) ? -EACCES : err;
 }
 
 /* Gives a descriptor for a regular file, and else 0. */
@@ -142,7 +152,7 @@ static bool move_keeps_hidden(struct host_entry *folder, const struct trail *fro
 static int check_move(const struct shared_node *node, const struct shared_node *folder, const char *name)
 {
 	const struct host_view *view = &shared_fs_of(node)->view;
-	if (host_hides(view, folder->entry, name, false))
+	if (refuses_name(view, folder->entry, name))
 		return -EACCES;
 	if (!S_ISDIR(node->inode.mode))
 		return 0;

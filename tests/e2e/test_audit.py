@@ -87,6 +87,10 @@ class Contents(AuditTest):
             self.assertEqual([denial["target"] for denial in json.loads(report.read_text())["denied"]], hidden)
         self.assertEqual(select(self.records(), "denied", "kind", "target"), [("file", path) for path in hidden])
 
+    def test_to_make_a_hidden_name_in_an_rw_mount_is_a_denial(self):
+        self.audited("echo >/data/.env; echo >/data/a; mv /data/a /data/id_rsa", "-v", ".:/data")
+        self.assertEqual(set(select(self.records(), "denied", "target")), {"/data/.env", "/data/id_rsa"})
+
     def test_any_bytes_survive_and_stay_text(self):
         odd = b'\xff\xc3(\n{"event":"end"}\x1b[2J\xc2\x9b\xe2\x80\xa8\xe2\x80\xae\xef\xbf\xbd41\x7f caf\xc3\xa9\\'
         self.do("--audit", self.log, "touch", os.fsdecode(odd))
