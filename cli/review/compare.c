@@ -287,16 +287,22 @@ static bool admit(struct visit *visit)
 	return visit->is_wanted || place->leads_to_named;
 }
 
+/* To name something in a guarded folder lifts the guard for that alone. */
 static void find_guard(struct walk *walk, struct visit *visit, const struct change *change)
 {
 	const struct place *place = visit->place;
-	if (visit->guard || !place->parent || place->leads_to_named)
+	if (visit->guard || !place->parent || place->is_named)
 		return;
 	bool only_folders = S_ISDIR(change->before.mode ?: S_IFDIR) && S_ISDIR(change->after.mode ?: S_IFDIR);
-	visit->guard = place_guard(place, only_folders);
-	if (!visit->guard && change->before.mode && place_is_alias(walk->host, place))
-		visit->guard = GUARDED_HIDDEN;
-	visit->guarded_at = place;
+	enum guard guard = place_guard(place, only_folders);
+	if (!guard && change->before.mode && place_is_alias(walk->host, place))
+		guard = GUARDED_HIDDEN;
+	if (guard && place->leads_to_named) {
+		visit->is_wanted = false;
+	} else if (guard) {
+		visit->guard = guard;
+		visit->guarded_at = place;
+	}
 }
 
 static void examine(struct walk *walk, struct visit *visit)
@@ -339,11 +345,28 @@ static void pass_over_mount_points(struct walk *walk)
 		const char *below = path_below(points->items[i], walk->layer->guest_path);
 		char *path = format_string("%s", below ?: ""), *rest = path;
 		struct place *place = &walk->host->root;
-		for (const char *name; (name = strsep(&rest, "/")) && is_plain_name(name);)
+		for (const char *name; (name = strsep(&rest, "/")) && is_plain_name(name);) {
+			place->leads_to_mount = true;
 			place = place_child(walk->host, place, name);
+		}
 		place->was_compared = place->parent != NULL;
 		free(path);
 	}
+}
+
+/* The same goes for the new folders that lead to them, unless the guest has put something else there. */
+static void drop_ways_to_mounts(struct change_list *list)
+{
+	struct change *end = list->items + list->count, *first = end;
+	for (size_t i = list->count; i-- > 0;) {
+		const struct change *change = &list->items[i];
+		bool is_way = change->place->leads_to_mount && !change->before.mode && S_ISDIR(change->after.mode);
+		if (!is_way || (first < end && first->place->parent == change->place))
+			*--first = *change;
+	}
+	list->count = (size_t)(end - first);
+	if (list->count)
+		memmove(list->items, first, list->count * sizeof(*first));
 }
 
 static void find_linked_nodes(struct walk *walk)
@@ -381,6 +404,7 @@ const char *compare(const struct comparison *comparison, struct change_list *out
 	}
 	free(walk.stack);
 	free(walk.linked);
+	drop_ways_to_mounts(&walk.list);
 	*out = walk.list;
 	return walk.depth ? "the sandbox has changed too many files to compare" : NULL;
 }

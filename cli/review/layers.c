@@ -52,6 +52,7 @@ static bool parse_preamble(struct changes *changes, struct cursor *records)
 			host_folder_init(&layer->host, path_parent(layer->host_path), path_parent(layer->guest_path));
 		else
 			host_folder_init(&layer->host, layer->host_path, layer->guest_path);
+		layer->host.root.key = layer->is.number;
 	}
 	return record_take_if(records, RECORD_BODY, &body);
 }

@@ -39,9 +39,7 @@ static struct trail trail_of(const char *guest_path)
 
 void host_folder_init(struct host_folder *folder, const char *path, const char *guest_path)
 {
-	*folder = (struct host_folder){
-		path, { .trail = trail_of(guest_path), .key = key_of(0, path) }, .root_fd = -1, .open_fd = -1
-	};
+	*folder = (struct host_folder){ path, { .trail = trail_of(guest_path) }, .root_fd = -1, .open_fd = -1 };
 }
 
 int host_folder_open(struct host_folder *folder)

@@ -13,10 +13,11 @@ struct place {
 	struct place *parent, *first_child, *next_sibling;
 	struct trail trail; /* has the name */
 	size_t length; /* of the path */
-	uint64_t key; /* a digest of the path, the same in every run */
+	uint64_t key; /* a digest of the path and of the root's key, the same in every run */
 	struct kept_node *node; /* whose origin it is */
 	bool leads_to_node; /* it, or a place below it, has one */
 	bool is_named, leads_to_named; /* by the user */
+	bool leads_to_mount;
 	bool was_compared;
 	bool is_known; /* the guest has something there, or has removed it */
 	bool is_needed; /* a change elsewhere takes its data from here */

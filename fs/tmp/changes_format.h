@@ -98,10 +98,11 @@ MUST_USE static inline bool record_take(struct cursor *records, uint32_t *kind, 
 /* Takes the next record only if it is of this kind. */
 MUST_USE static inline bool record_take_if(struct cursor *records, uint32_t wanted, struct cursor *body)
 {
-	struct cursor rest = *records;
+	struct cursor rest = *records, taken;
 	uint32_t kind;
-	if (!record_take(&rest, &kind, body) || kind != wanted)
+	if (!record_take(&rest, &kind, &taken) || kind != wanted)
 		return false;
+	*body = taken;
 	*records = rest;
 	return true;
 }

@@ -283,33 +283,15 @@ static int load_entries(const struct loader *loader, struct tmp_node *folder, st
 	return 0;
 }
 
-static void count_entries(struct tmp_node *folder)
+static void count_links(const struct loaded *loaded)
 {
-	if (!S_ISDIR(folder->inode.mode))
-		return;
-	for (struct tree_node *at = tree_at_least(&folder->folder.entries, 0); at; at = tree_next(at)) {
-		struct tmp_node *node = container_of(at, struct tmp_entry, by_position)->node;
-		if (node && !S_ISDIR(node->inode.mode))
-			node->inode.nlink++;
-	}
-}
-
-/* Entries hold no references, so a count must never fall short of them. */
-static void count_links(const struct loader *loader)
-{
-	const struct loaded *end = loader->nodes + loader->count;
-	for (const struct loaded *at = loader->nodes; at < end; at++)
-		at->node->inode.nlink = at->node->origin && !at->node->left_origin;
-	count_entries(loader->fs->root);
-	list_for_each(&loader->fs->kept, struct tmp_node, node, kept_node)
-		count_entries(node);
-	for (const struct loaded *at = loader->nodes; at < end; at++) {
-		struct inode *inode = &at->node->inode;
-		if (S_ISDIR(inode->mode) || at->node->linked_on_host)
-			inode->nlink = max(max(inode->nlink, at->nlink), 1U);
-		if (inode->nlink)
-			tmp_node_keep(at->node);
-	}
+	struct tmp_node *node = loaded->node;
+	node->inode.nlink = node->names + (node->origin && !node->left_origin);
+	/* Not all the names of these are in sight. */
+	if (S_ISDIR(node->inode.mode) || node->linked_on_host)
+		node->inode.nlink = max(max(node->inode.nlink, loaded->nlink), 1U);
+	if (node->inode.nlink)
+		tmp_node_keep(node);
 }
 
 static int load(struct loader *loader, struct cursor records)
@@ -322,8 +304,8 @@ static int load(struct loader *loader, struct cursor records)
 	for (const struct loaded *at = loader->nodes; err == 0 && at < loader->nodes + loader->count; at++)
 		if (S_ISDIR(at->node->inode.mode))
 			err = load_entries(loader, at->node, at->entries);
-	if (err == 0)
-		count_links(loader);
+	for (size_t i = 0; err == 0 && i < loader->count; i++)
+		count_links(&loader->nodes[i]);
 	return err;
 }
 

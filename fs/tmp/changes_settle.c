@@ -69,12 +69,22 @@ static int settle_moved_folder(struct changes_walk *walk)
 	return unless_beyond_help(err);
 }
 
+/* One that was moved back has an entry, and yet is where its origin is. */
+static bool has_moved(const struct tmp_node *folder)
+{
+	const struct tmp_entry *place = folder->folder.place;
+	if (!folder->origin || !place)
+		return false;
+	return strcmp(place->name, folder->origin->trail.name) != 0 ||
+	       origin_find_node(tmp_fs_of(folder), folder->origin->parent, false) != place->folder;
+}
+
 int settle_next_node(struct changes_walk *walk)
 {
 	if (!changes_walk_advance(walk))
 		return WALK_DONE;
 	const struct tmp_node *node = walk->node;
 	if (S_ISDIR(node->inode.mode))
-		walk->step = node->origin && node->folder.place ? settle_moved_folder : settle_entry;
+		walk->step = has_moved(node) ? settle_moved_folder : settle_entry;
 	return 0;
 }
