@@ -19,7 +19,6 @@
 #include "platform/base/host.h"
 
 #define PIPEFS_MAGIC 0x50495045
-#define HOST_POSITION ((int64_t)-1)
 #define WATCHED_EVENTS (POLL_READABLE | POLL_WRITABLE | POLLRDHUP)
 #define KEPT_FLAGS (O_ACCMODE | O_APPEND | O_NONBLOCK)
 /* More than a pipe or a socket usually holds. Pinning gives frames to all of the window. */
@@ -252,7 +251,7 @@ static int stream_refresh(struct inode *inode)
 	struct stat status = { 0 };
 	if (!S_ISREG(inode->mode))
 		return 0;
-	int err = (int)host_call(fstat, stream_of(inode)->fd, &status);
+	int err = (int)host_fstat(stream_of(inode)->fd, &status);
 	if (err < 0)
 		return err;
 	inode->size = status.st_size;
@@ -309,7 +308,7 @@ static uint32_t shown_type(const struct stat *status)
 static int stream_new(int fd, uint32_t flags, struct inode **out)
 {
 	struct stat status = { 0 };
-	int err = fd < 0 ? 0 : (int)host_call(fstat, fd, &status);
+	int err = fd < 0 ? 0 : (int)host_fstat(fd, &status);
 	struct hoststream *stream = err < 0 ? NULL : kalloc(sizeof(*stream));
 	if (!stream) {
 		host_close(fd);

@@ -78,7 +78,7 @@ static void take_queries(void)
 			random_bytes(fresh.bytes, sizeof(uint16_t));
 		while (query_answered_by(fresh.bytes, length));
 		relay.queries[relay.next++ % QUERIES] = fresh;
-		host_call(write, relay.host.fd, fresh.bytes, fresh.length);
+		host_write(relay.host.fd, fresh.bytes, fresh.length);
 	}
 }
 
@@ -103,8 +103,7 @@ static bool asks_upstream(struct query *query, const uint8_t *answer)
 static void host_ready(struct host_watch *watch, UNUSED uint32_t events)
 {
 	uint8_t answer[LONGEST_ANSWER] = { 0 };
-	for (int64_t length;
-	     (length = host_call(read, watch->fd, answer, sizeof(answer))) >= 0 || length == -ECONNREFUSED;) {
+	for (int64_t length; (length = host_read(watch->fd, answer, sizeof(answer))) >= 0 || length == -ECONNREFUSED;) {
 		struct query *query = query_answered_by(answer, length);
 		if (query && !asks_upstream(query, answer))
 			pass_back(query, answer, length);

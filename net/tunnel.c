@@ -36,14 +36,14 @@ static unsigned tunnel_count;
 static size_t read_host(void *memory, UNUSED uint64_t addr, void *to, size_t length)
 {
 	struct tunnel *tunnel = memory;
-	tunnel->host_result = host_call(read, tunnel->host.fd, to, length);
+	tunnel->host_result = host_read(tunnel->host.fd, to, length);
 	return (size_t)max(tunnel->host_result, (int64_t)0);
 }
 
 static size_t write_host(void *memory, UNUSED uint64_t addr, const void *from, size_t length)
 {
 	struct tunnel *tunnel = memory;
-	tunnel->host_result = host_call(write, tunnel->host.fd, from, length);
+	tunnel->host_result = host_write(tunnel->host.fd, from, length);
 	return (size_t)max(tunnel->host_result, (int64_t)0);
 }
 

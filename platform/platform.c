@@ -3,6 +3,7 @@
 
 #include "platform/backend.h"
 #include "platform/base/alloc.h"
+#include "platform/base/host.h"
 #include "platform/base/hostfile.h"
 #include "platform/base/lock.h"
 #include "platform/base/stats.h"
@@ -34,6 +35,11 @@ int platform_init(enum platform_kind kind, int device, unsigned cpus, const char
 	ops = kind == PLATFORM_KVM ? &kvm_platform : &trap_platform;
 	if (!fpu_init(UINT64_MAX)) {
 		*why = "the processor or the host kernel lacks FSGSBASE or XSAVE";
+		return -ENOTSUP;
+	}
+	/* The host would go on writing to that area in a stub, at an address that a guest may map. */
+	if (!host_leave_rseq()) {
+		*why = "the C library's restartable sequence cannot be unregistered";
 		return -ENOTSUP;
 	}
 	guarded_access_init();

@@ -17,7 +17,7 @@ int owners_load(int root, struct owners **out)
 	AUTO_CLOSE int fd = opened;
 	size_t size = min(status.stx_size, OWNERS_MAX * sizeof(struct owner_row));
 	AUTO_FREE struct owners *owners = kalloc(sizeof(*owners) + size);
-	int64_t length = owners ? host_call(read, fd, owners->rows, size) : -ENOMEM;
+	int64_t length = owners ? host_read(fd, owners->rows, size) : -ENOMEM;
 	if (length < 0)
 		return (int)length;
 	owners->count = (uint32_t)((size_t)length / sizeof(struct owner_row));

@@ -96,7 +96,7 @@ static void dispatch(const struct inotify_event *event, const struct shared_node
 static bool read_some(const struct shared_node *closed)
 {
 	static _Alignas(struct inotify_event) char bytes[READ_BYTES];
-	int64_t size = host_call(read, source.fd, bytes, sizeof(bytes));
+	int64_t size = host_read(source.fd, bytes, sizeof(bytes));
 	for (int64_t at = 0; at < size;) {
 		const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
 		dispatch(event, closed);

@@ -42,7 +42,7 @@ static int save_contents(int fd, int64_t size)
 		if (offset < 0 || offset >= size)
 			return offset == -ENXIO ? 0 : (int)min(offset, 0);
 		struct iovec piece = { buffer, min((uint64_t)(size - offset), PIECE_BYTES) };
-		length = host_call(preadv, fd, &piece, 1, offset);
+		length = host_readv(fd, &piece, 1, offset);
 		if (length <= 0)
 			return (int)length;
 		save_begin("piece");

@@ -190,7 +190,7 @@ static int copy_range(int fd, int64_t offset, int64_t end, struct pageset *pages
 		return -ENOSPC;
 	while (offset < end) {
 		struct iovec piece = { buffer, min((uint64_t)(end - offset), COPY_BYTES) };
-		int64_t length = host_call(preadv, fd, &piece, 1, offset);
+		int64_t length = host_readv(fd, &piece, 1, offset);
 		if (length <= 0)
 			return (int)length;
 		struct iter from = iter_of_buffer(buffer, (size_t)length);

@@ -23,7 +23,7 @@ static bool send_output(struct console *console)
 	while (console->may_write && ldisc_output_count(ldisc)) {
 		uint32_t start = ldisc->output.tail % LDISC_OUTPUT_SIZE;
 		uint32_t length = min(ldisc_output_count(ldisc), LDISC_OUTPUT_SIZE - start);
-		int64_t done = host_call(write, console->fd, ldisc->output_bytes + start, length);
+		int64_t done = host_write(console->fd, ldisc->output_bytes + start, length);
 		if (done == -EAGAIN)
 			console->may_write = false;
 		else if (done > 0)
@@ -38,7 +38,7 @@ static bool receive_chunk(struct console *console)
 {
 	struct ldisc *ldisc = &console->tty->ldisc;
 	uint8_t bytes[TYPING_CHUNK];
-	int64_t count = host_call(read, console->fd, bytes, min(ldisc_typing_room(ldisc), TYPING_CHUNK));
+	int64_t count = host_read(console->fd, bytes, min(ldisc_typing_room(ldisc), TYPING_CHUNK));
 	if (count == -EAGAIN)
 		console->may_read = false;
 	if (count <= 0)

@@ -27,7 +27,7 @@ bool link_send(struct egress_message *message, struct cursor data)
 	if (name)
 		memcpy(message->name, name, strlen(name));
 	struct iovec parts[] = { { message, sizeof(*message) }, { (void *)data.pos, data.left } };
-	return host_call(writev, watch.fd, parts, ARRAY_SIZE(parts)) >= 0;
+	return host_writev(watch.fd, parts, ARRAY_SIZE(parts), HOST_POSITION) >= 0;
 }
 
 void egress_reset(uint64_t stream)

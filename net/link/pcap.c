@@ -29,7 +29,7 @@ static int append(const struct iovec *pieces, uint32_t count, size_t length)
 	if (length > room)
 		return -EFBIG;
 	room -= length;
-	int64_t written = host_call(writev, capture_fd, pieces, count);
+	int64_t written = host_writev(capture_fd, pieces, count, HOST_POSITION);
 	return written < 0 ? (int)written : (size_t)written < length ? -ENOSPC : 0;
 }
 

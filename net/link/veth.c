@@ -59,7 +59,7 @@ static int transmit(struct interface *interface, const struct frame *frame)
 	struct virtio_net_hdr header = describe_offloads(frame);
 	struct iovec pieces[PACKET_PIECES_MAX + 2] = { { &header, sizeof(header) } };
 	uint32_t count = 1 + frame_gather(frame, pieces + 1);
-	return host_call(writev, veth->watch.fd, pieces, count) < 0 ? -ENOBUFS : 0;
+	return host_writev(veth->watch.fd, pieces, count, HOST_POSITION) < 0 ? -ENOBUFS : 0;
 }
 
 /* Gives the number that it filled. An error takes a slot too, since frames may wait behind it. */
@@ -68,7 +68,7 @@ static int fill_slots(int socket)
 	int count = 0;
 	for (; count < FRAMES_PER_BATCH; count++) {
 		struct slot *slot = &slots[count];
-		slot->length = host_call(read, socket, &slot->header, sizeof(slot->header) + sizeof(slot->bytes));
+		slot->length = host_read(socket, &slot->header, sizeof(slot->header) + sizeof(slot->bytes));
 		if (slot->length == -EAGAIN)
 			break;
 	}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "platform/base/base.h"
 
@@ -25,6 +26,24 @@ static inline int64_t host_syscall6(int64_t number, uint64_t a, uint64_t b, uint
 /* host_call(openat, dir, name, flags) */
 #define host_call(name, ...) HOST_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
+/* All reading and writing goes through two calls, and fstat() through statx, which keeps the allowlist short. */
+#define HOST_POSITION ((int64_t)-1) /* as an offset: the descriptor's own */
+
+static inline int64_t host_readv(int fd, const struct iovec *vec, size_t count, int64_t offset)
+{
+	return host_call(preadv2, fd, vec, count, offset);
+}
+
+static inline int64_t host_writev(int fd, const struct iovec *vec, size_t count, int64_t offset)
+{
+	return host_call(pwritev2, fd, vec, count, offset);
+}
+
+int64_t host_read(int fd, void *to, size_t length);
+int64_t host_write(int fd, const void *from, size_t length);
+struct stat;
+MUST_USE int host_fstat(int fd, struct stat *status);
+
 /* Does nothing to a negative number. */
 static inline void host_close(int fd)
 {
@@ -42,3 +61,6 @@ static inline void host_close_cleanup(const int *fd)
 int64_t host_monotonic(void);
 /* The processor time of a process, or of one of the sentry's threads. 0 once it has ended. */
 int64_t host_cpu_time(int32_t id, bool is_thread);
+
+/* Has the C library give up its restartable sequence, for this thread and all that it starts. False if it cannot. */
+MUST_USE bool host_leave_rseq(void);

@@ -99,7 +99,7 @@ static int ask_broker(const struct change *change, const struct host_place *plac
 		string_part(other->dir_path),	     string_part(other->name),
 	};
 	int64_t sent;
-	while ((sent = host_call(writev, broker, parts, ARRAY_SIZE(parts))) == -EINTR)
+	while ((sent = host_writev(broker, parts, ARRAY_SIZE(parts), HOST_POSITION)) == -EINTR)
 		;
 	return sent < 0 ? -EIO : receive_answer(change->kind == CHANGE_OPEN);
 }

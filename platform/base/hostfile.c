@@ -108,7 +108,7 @@ void hostfile_unref(struct hostfile *file)
 uint64_t hostfile_size(struct hostfile *file)
 {
 	struct stat status = { 0 };
-	if (!file->stable && host_call(fstat, file->fd, &status) == 0)
+	if (!file->stable && host_fstat(file->fd, &status) == 0)
 		file->size = (uint64_t)status.st_size;
 	return file->size;
 }
@@ -131,9 +131,7 @@ uint8_t *hostfile_view(struct hostfile *file, uint64_t offset, bool write)
 
 static int64_t vector_call(int fd, int64_t offset, const struct iovec *vec, int count, bool write)
 {
-	if (offset < 0)
-		return write ? host_call(writev, fd, vec, count) : host_call(readv, fd, vec, count);
-	return write ? host_call(pwritev, fd, vec, count, offset) : host_call(preadv, fd, vec, count, offset);
+	return write ? host_writev(fd, vec, count, offset) : host_readv(fd, vec, count, offset);
 }
 
 static int64_t window_call(int fd, int64_t offset, const struct iter_window *window, bool write)

@@ -30,7 +30,7 @@ static PRINTF(1, 0) void write_line(const char *format, va_list arguments)
 	}
 	line[length++] = '\n';
 	struct iovec whole = { line, length };
-	host_call(writev, log_fd, &whole, 1);
+	host_writev(log_fd, &whole, 1, HOST_POSITION);
 }
 
 void log_line(const char *format, ...)

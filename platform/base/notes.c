@@ -36,7 +36,7 @@ void notes_start(int fd, enum notes_level level)
 static void write_or_stop(const uint8_t *bytes, size_t length)
 {
 	while (length > 0) {
-		int64_t written = host_call(write, pipe_fd, bytes, length);
+		int64_t written = host_write(pipe_fd, bytes, length);
 		if (written == -EAGAIN || written == -EINTR) {
 			struct pollfd room = { .fd = pipe_fd, .events = POLLOUT };
 			host_call(ppoll, &room, 1, NULL, NULL, 0);
@@ -54,7 +54,7 @@ void notes_flush(void)
 	if (notes_level == NOTES_ALL)
 		write_or_stop(queue, queued);
 	else if (queued > 0)
-		host_call(write, pipe_fd, queue, queued);
+		host_write(pipe_fd, queue, queued);
 	queued = 0;
 }
 

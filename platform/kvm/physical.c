@@ -46,7 +46,7 @@ static struct tree windows;
 int physical_init(unsigned bits, physical_plug *plug_region)
 {
 	struct stat status = { 0 };
-	int err = (int)host_call(fstat, memfile_fd, &status);
+	int err = (int)host_fstat(memfile_fd, &status);
 	plug = plug_region;
 	memfile_bytes = (uint64_t)status.st_size;
 	files_bottom = top = (uint64_t)1 << min(bits, (unsigned)ADDRESS_BITS_MAX);

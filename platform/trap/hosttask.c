@@ -13,9 +13,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#if __has_include(<sys/rseq.h>)
-#include <sys/rseq.h>
-#endif
 
 #include "generated/stub_image.h"
 #include "platform/base/host.h"
@@ -239,18 +236,6 @@ int host_task_make_thread(struct maker *cloner, uint64_t slot_addr, const struct
 	return make_ringing_task(cloner, stub_at_thread_entry, out);
 }
 
-/* The host would go on writing to the C library's rseq area, at an address that a guest may map. */
-static bool leave_rseq(void)
-{
-#ifdef RSEQ_SIG
-	void *area = (char *)__builtin_thread_pointer() + __rseq_offset;
-	return __rseq_size == 0 ||
-	       host_call(rseq, area, align_up(__rseq_size, sizeof(struct rseq)), RSEQ_FLAG_UNREGISTER, RSEQ_SIG) == 0;
-#else
-	return true;
-#endif
-}
-
 /* In the fork: sheds what it has from the sentry, and enters the stub's code. */
 static _Noreturn void become_spawner(uint64_t code_offset, uint64_t control_offset)
 {
@@ -263,7 +248,7 @@ static _Noreturn void become_spawner(uint64_t code_offset, uint64_t control_offs
 	host_call(sigaltstack, &no_stack, NULL);
 	host_call(prlimit64, 0, RLIMIT_CORE, &no_core, NULL);
 	host_call(prctl, PR_SET_NAME, "kordon-stub");
-	if (leave_rseq() && host_call(prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 &&
+	if (host_call(prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 &&
 	    host_call(mmap, STUB_BOOTSTRAP, STUB_CODE_BYTES, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED_NOREPLACE,
 		      memfile_fd, code_offset) == STUB_BOOTSTRAP)
 		__asm__ volatile("jmp *%0"

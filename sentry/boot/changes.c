@@ -73,7 +73,7 @@ static void send_some(struct sender *sender)
 		fill(sender);
 	int64_t done = 0;
 	while (done >= 0 && sender->sent < sender->length) {
-		done = host_call(write, sender->watch.fd, sender->buffer + sender->sent, sender->length - sender->sent);
+		done = host_write(sender->watch.fd, sender->buffer + sender->sent, sender->length - sender->sent);
 		sender->sent += (size_t)max(done, (int64_t)0);
 	}
 	if (done == -EAGAIN)

@@ -9,7 +9,7 @@
 
 void report_send(int socket, const struct control_report *report)
 {
-	while (host_call(write, socket, report, sizeof(*report)) == -EINTR)
+	while (host_write(socket, report, sizeof(*report)) == -EINTR)
 		;
 }
 

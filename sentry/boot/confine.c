@@ -1,5 +1,7 @@
 /* The walls that the sentry puts up itself, before any guest runs: Landlock and its seccomp filter.
  * The cli has seen to namespaces, capabilities and no_new_privs. */
+#include <stdlib.h>
+
 #include "fs/host/watch.h"
 #include "net/socket.h"
 #include "platform/base/alloc.h"
@@ -74,11 +76,24 @@ static void allow_calls(struct filter *filter, const struct boot_message *messag
 		filter_add(filter, &filter_network);
 }
 
+static int alike(const void *a UNUSED, const void *b UNUSED)
+{
+	return 0;
+}
+
+/* Some versions of glibc ask the host how much memory there is, at their first sort that needs 1 KiB of room. */
+static void prepare_qsort(void)
+{
+	uint64_t items[KIB / sizeof(uint64_t)] = { 0 };
+	qsort(items, ARRAY_SIZE(items), sizeof(*items), alike);
+}
+
 void confine_calls(const struct boot_message *message)
 {
 	struct filter filter;
 	filter.length = 0;
 	allow_calls(&filter, message);
+	prepare_qsort();
 	/* For --debug a signal stands in for the kill. The call is refused all the same. */
 	uint32_t refusal = message->settings.debug ? SECCOMP_RET_TRAP : SECCOMP_RET_KILL_PROCESS;
 	if (message->settings.debug)

@@ -49,7 +49,7 @@ void boot_network_late(const struct control_command *command, struct descriptors
 	if (fds->of[BOOT_FD_MESSAGE] < 0)
 		return;
 	struct iovec whole = { &plan, sizeof(plan) };
-	boot_check(host_call(preadv, fds->of[BOOT_FD_MESSAGE], &whole, 1, 0), "read the network's plan");
+	boot_check(host_readv(fds->of[BOOT_FD_MESSAGE], &whole, 1, 0), "read the network's plan");
 	boot_check(network_attach(&plan, &fds->of[BOOT_FD_LINKS]), "set up the network");
 	for (int i = 0; i < LINKS_MAX; i++)
 		fds->of[BOOT_FD_LINKS + i] = -1;

@@ -30,7 +30,7 @@ static void send_list(struct timer *timer)
 {
 	struct port_list list = { 0 };
 	tcp_for_each(note_listener, &list);
-	if (host_call(write, ports.monitor.fd, &list, sizeof(list)) == -EAGAIN)
+	if (host_write(ports.monitor.fd, &list, sizeof(list)) == -EAGAIN)
 		timer_start(timer, clock_monotonic() + SECOND);
 }
 

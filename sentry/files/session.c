@@ -14,7 +14,7 @@ bool files_reply(struct files_session *session, int result)
 	session->reply.head.error = (uint32_t)-min(result, 0);
 	int64_t sent;
 	do
-		sent = UNLOCKED(host_call(write, session->socket, &session->reply, length));
+		sent = UNLOCKED(host_write(session->socket, &session->reply, length));
 	while (sent == -EINTR);
 	session->reply.head = (struct files_reply){ 0 };
 	session->reply_length = 0;
@@ -25,7 +25,7 @@ static bool receive(struct files_session *session)
 {
 	int64_t length;
 	do
-		length = UNLOCKED(host_call(read, session->socket, session->packet, sizeof(session->packet)));
+		length = UNLOCKED(host_read(session->socket, session->packet, sizeof(session->packet)));
 	while (length == -EINTR);
 	session->data = (struct cursor){ session->packet, (size_t)max(length, (int64_t)0) };
 	return cursor_read(&session->data, &session->request, sizeof(session->request)) &&
@@ -102,6 +102,6 @@ void files_serve(const struct fs_context *fs, int socket)
 		session_free(session);
 	}
 	/* The socket is new, so this does not block. */
-	host_call(write, socket, &(struct files_reply){ .error = ENOMEM }, sizeof(struct files_reply));
+	host_write(socket, &(struct files_reply){ .error = ENOMEM }, sizeof(struct files_reply));
 	host_close(socket);
 }

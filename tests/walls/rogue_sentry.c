@@ -58,7 +58,10 @@ static int64_t make_calls(const char **words)
 		uint64_t args[CALL_ARGUMENTS] = { 0 };
 		for (int i = 0; *++words && strcmp(*words, ";") != 0 && i < CALL_ARGUMENTS; i++)
 			args[i] = argument_of(*words, result);
-		result = host_syscall6(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+		if (number == SYS_write) /* as the sentry does it */
+			result = host_write((int)args[0], (const void *)args[1], args[2]);
+		else
+			result = host_syscall6(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 		words += *words != NULL;
 	}
 	return result;
@@ -77,8 +80,8 @@ static int64_t ask_broker(const char **words)
 	for (words += 4; *words && count < ARRAY_SIZE(parts); words++)
 		parts[count++] = (struct iovec){ (char *)*words, strlen(*words) + 1 };
 	int32_t result = 0;
-	if (host_call(writev, BOOT_FD_BROKER, parts, count) < 0 ||
-	    host_call(read, BOOT_FD_BROKER, &result, sizeof(result)) != sizeof(result))
+	if (host_writev(BOOT_FD_BROKER, parts, count, HOST_POSITION) < 0 ||
+	    host_read(BOOT_FD_BROKER, &result, sizeof(result)) != sizeof(result))
 		boot_fail("the broker does not answer");
 	return result;
 }
@@ -96,15 +99,15 @@ static int64_t ask_warden(const char **words)
 	request.flow.remote_port = (uint16_t)number_of(words[3]);
 	memcpy(request.name, words[1], strnlen(words[1], sizeof(request.name)));
 	for (uint64_t i = 0; i < count; i++)
-		while (host_call(write, BOOT_FD_EGRESS, &request, sizeof(request)) == -EAGAIN)
+		while (host_write(BOOT_FD_EGRESS, &request, sizeof(request)) == -EAGAIN)
 			await_link(POLLOUT);
 	if (count > 1) {
-		host_call(write, BOOT_FD_STREAMS + STDOUT_FILENO, "sent\n", strlen("sent\n"));
+		host_write(BOOT_FD_STREAMS + STDOUT_FILENO, "sent\n", strlen("sent\n"));
 		await_link(0);
 	}
 	while (answer.kind != request.kind) {
 		await_link(POLLIN);
-		if (host_call(read, BOOT_FD_EGRESS, &answer, sizeof(answer)) <= 0)
+		if (host_read(BOOT_FD_EGRESS, &answer, sizeof(answer)) <= 0)
 			boot_fail("the warden does not answer");
 	}
 	return answer.error;
@@ -120,7 +123,7 @@ static _Noreturn void send_report(const char **words)
 	memcpy(reports[0].text, words[3], min(length, sizeof(reports[0].text)));
 	if (strcmp(words[3], "*") == 0)
 		memset(reports[0].text, '*', sizeof(reports[0].text));
-	host_call(write, BOOT_FD_CONTROL, reports, sizeof(reports[0]) + number_of(words[0]));
+	host_write(BOOT_FD_CONTROL, reports, sizeof(reports[0]) + number_of(words[0]));
 	for (;;)
 		host_call(ppoll, NULL, 0, NULL, NULL);
 }

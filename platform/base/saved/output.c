@@ -34,7 +34,7 @@ void *scratch_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 static void write_runs(int fd, struct iovec *runs, int count)
 {
 	while (count > 0 && !save_has_failed()) {
-		int64_t done = host_call(writev, fd, runs, count);
+		int64_t done = host_writev(fd, runs, count, HOST_POSITION);
 		if (done < 0 && done != -EINTR)
 			save_refuse("cannot write the image: %s", strerrordesc_np((int)-done));
 		for (; done >= 0 && count > 0 && (size_t)done >= runs->iov_len; runs++, count--)
