@@ -40,7 +40,7 @@ tests/%.o: FORTIFY =
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci/run .clang-format .clang-tidy .flake8 .gitignore LICENSE dev tests/.clang-tidy
+EXTRA_DIST = .ci/run .clang-format .clang-tidy .flake8 .gitignore LICENSE SECURITY.md dev tests/.clang-tidy
 
 include syscall-tables/tables.mk
 include platform/platform.mk

@@ -46,6 +46,8 @@ def tables(report: Report, files: list[Path]) -> None:
     if with_suffix(files, ".tbl"):
         command = [sys.executable, "-B", "syscall-tables/gen_calls.py", "--check", "docs/syscalls.md"]
         report.check("call tables and their page", run(command))
+        command = [sys.executable, "-B", "syscall-tables/allowlist_page.py", "check", "docs/allowlists.md"]
+        report.check("the page of allowlists", run(command))
 
 
 def tidy_one(path: Path) -> Outcome:
