@@ -70,7 +70,7 @@ static int ask(struct files *files, struct files_request request, const char *pa
 				 { (void *)data.pos, data.left } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 	int64_t sent = host_call(sendmsg, files->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-	int err = sent < 0 && sent != -EPIPE ? -EPROTO : wait_for(files, POLLIN, PATIENCE_MS);
+	int err = sent < 0 && sent != -EPIPE && sent != -ECONNRESET ? -EPROTO : wait_for(files, POLLIN, PATIENCE_MS);
 	return err < 0 ? fail(files, err) : receive(files);
 }
 
@@ -105,7 +105,7 @@ int files_connect(int via, const struct files_user *user, struct files **out)
 	fds.of[BOOT_FD_CONTROL] = ends[1];
 	int err = command_send(via, (struct control_command){ .kind = COMMAND_FILES }, &fds);
 	descriptors_close(&fds);
-	AUTO(files) *files = calloc(1, sizeof(*files));
+	struct files *files = calloc(1, sizeof(*files));
 	if (!files) {
 		host_close(ends[0]);
 		return -ENOMEM;
@@ -113,7 +113,9 @@ int files_connect(int via, const struct files_user *user, struct files **out)
 	files->socket = ends[0];
 	err = err < 0 ? -EPIPE : greet(files, user);
 	if (err == 0)
-		*out = TAKE(files);
+		*out = files;
+	else
+		files_disconnect(files);
 	return err;
 }
 

@@ -7,3 +7,5 @@ libcli_a_SOURCES += \
 	cli/files/client.c \
 	cli/files/copy.c \
 	cli/files/cp.c
+
+unit_tests_SOURCES += tests/unit/files.c

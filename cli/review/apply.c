@@ -30,10 +30,9 @@ struct run {
 /* Takes it off the list. */
 static void give_up(struct change *change)
 {
-	for (struct place *place = change->place; place && !place->stays; place = place->parent)
-		place->stays = true;
-	change->place->has_failed = true;
-	change->place = NULL;
+	struct place *place = TAKE(change->place);
+	place->has_failed = true;
+	place_let_stay(place);
 }
 
 static void pass_over(struct run *run, struct change *change, enum apply_remark why)
@@ -150,6 +149,13 @@ static int make_folder(struct run *run, const struct change *change)
 	return 0;
 }
 
+/* It may be a file that nobody can read. */
+static int open_to_link(struct run *run, const struct place *place)
+{
+	int fd = place_enter(run->host, place->parent);
+	return fd < 0 ? fd : (int)host_call(openat, fd, place->trail.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static int draft_contents(struct run *run, const struct version *version, int first_name, struct draft *draft)
 {
 	if (first_name >= 0 && draft_link(draft, first_name) == 0)
@@ -168,7 +174,7 @@ static int put_new(struct run *run, const struct change *change)
 	struct kept_node *node = after->node;
 	bool replaces = change->before.mode != 0;
 	struct statx model;
-	AUTO_CLOSE int first_name = node && node->written_at ? place_open_file(run->host, node->written_at) : -1;
+	AUTO_CLOSE int first_name = node && node->written_at ? open_to_link(run, node->written_at) : -1;
 	int around = enter_around(run, change->place, &model);
 	/* Reading the data may leave that folder. */
 	AUTO_CLOSE int folder = around < 0 ? around : (int)host_call(fcntl, around, F_DUPFD_CLOEXEC, 0);

@@ -7,7 +7,7 @@
 #include "cli/paths.h"
 
 /* A hostile file could show one host folder in any number of places. */
-#define VISITS_MAX (16 * MIB)
+#define VISITS_MAX (8 * MIB)
 #define LOST_FOLDER_MODE (S_IFDIR | 0755)
 /* So that what was applied can be compared again. */
 #define FOLDER_MODE_KEPT (S_IRUSR | S_IXUSR)
@@ -320,8 +320,7 @@ static void examine(struct walk *walk, struct visit *visit)
 	if (change.error && is_untouched)
 		return;
 	if (!change.error && change.before.mode && !change.after.mode && was_never_seen(walk, visit, &change)) {
-		for (struct place *above = place->parent; above && !above->stays; above = above->parent)
-			above->stays = true;
+		place_let_stay(place);
 		return;
 	}
 	find_guard(walk, visit, &change);

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/oci/files.h"
 #include "fs/tmp/changes_format.h"
 
 #define JOURNAL_MODE 0600
@@ -81,4 +82,13 @@ void journal_add(struct journal *journal, const struct place *place, uint64_t st
 {
 	if (journal->takes_notes && !journal_has(journal, place, stamp))
 		append(journal, &(struct journal_note){ place->key, stamp }, sizeof(struct journal_note));
+}
+
+void journal_copy(int from_folder, int to_folder)
+{
+	size_t length;
+	char *bytes = read_file(from_folder, JOURNAL_FILE, &length);
+	if (bytes)
+		replace_file(to_folder, JOURNAL_FILE, bytes, length, JOURNAL_MODE);
+	free(bytes);
 }

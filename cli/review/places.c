@@ -85,6 +85,12 @@ struct place *place_child(struct host_folder *folder, struct place *parent, cons
 	return place;
 }
 
+void place_let_stay(struct place *place)
+{
+	for (; place && !place->stays; place = place->parent)
+		place->stays = true;
+}
+
 char *place_path(const struct place *place)
 {
 	if (!place->parent)

@@ -21,7 +21,7 @@ struct place {
 	bool was_compared;
 	bool is_known; /* the guest has something there, or has removed it */
 	bool is_needed; /* a change elsewhere takes its data from here */
-	bool stays; /* something in it is not to be removed */
+	bool stays; /* it, or something in it, is not to be removed */
 	bool has_failed; /* so nothing can be made in it */
 };
 
@@ -44,6 +44,8 @@ void host_folder_finish(struct host_folder *folder);
 
 /* Adds it if it is new. `name` must be a plain one, and is copied. */
 struct place *place_child(struct host_folder *folder, struct place *parent, const char *name);
+/* Sets `stays` for it and all above it. */
+void place_let_stay(struct place *place);
 /* From the root, which is ".". Newly allocated. */
 char *place_path(const struct place *place);
 /* The same for a message, with "..." for the middle of a long one. */

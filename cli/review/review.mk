@@ -22,3 +22,4 @@ libcli_a_SOURCES += \
 
 kordon_LDADD += $(PATCH_LIBS)
 unit_tests_LDADD += $(PATCH_LIBS)
+unit_tests_SOURCES += tests/unit/hunks.c

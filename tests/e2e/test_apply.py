@@ -86,6 +86,15 @@ class Applying(ReviewTest):
         self.assert_fails(self.kordon("apply", "box"), 1, "file")
         self.assertEqual(self.files(), {"file": "host again"})
 
+    def test_a_fork_knows_what_was_applied_before_it(self):
+        self.detach()
+        self.inside("printf 1 | tee kept >removed")
+        self.succeed("apply", "box")
+        self.succeed("fork", "box", "copy")
+        self.inside("printf 2 >>kept; rm removed", name="copy")
+        self.succeed("apply", "copy")
+        self.assertEqual(self.files(), {"kept": "12"})
+
     def test_git_and_hidden_paths_are_skipped_unless_they_are_named(self):
         before = {".git/config": "old", ".env": "secret", "gone/.env": "secret", "gone/file": "old"}
         for name, text in before.items():
