@@ -64,9 +64,7 @@ static int spawn(char *const *argv, const posix_spawn_file_actions_t *actions)
 
 int driver_spawn(const char *const *words, const int streams[STREAM_COUNT], const char *folder)
 {
-	struct strings argv = { 0 };
-	for (uint32_t i = 0; i < prefix.count; i++)
-		strings_add(&argv, prefix.items[i]);
+	struct strings argv = strings_of(prefix.items, prefix.count);
 	for (; *words; words++)
 		strings_add(&argv, *words);
 	posix_spawn_file_actions_t actions;

@@ -78,9 +78,9 @@ static void link_sandbox(const struct record *record, void *unused UNUSED)
 
 SAVED_TYPE(saved_sandbox, .name = "sandbox", .save = save_sandbox, .create = create_sandbox, .link = link_sandbox);
 
-const char *snapshot_save(const struct snapshot_roots *given, int state_fd, int pages_fd)
+const char *snapshot_save(const struct snapshot_roots *from, int state_fd, int pages_fd)
 {
-	roots = *given;
+	roots = *from;
 	return save_all(&saved_sandbox, state_fd, pages_fd);
 }
 

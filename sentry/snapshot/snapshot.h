@@ -12,7 +12,7 @@ struct snapshot_roots {
 };
 
 /* With every task frozen. Returns why it failed, or NULL. */
-const char *snapshot_save(const struct snapshot_roots *roots, int state_fd, int pages_fd);
+const char *snapshot_save(const struct snapshot_roots *from, int state_fd, int pages_fd);
 
 /* The first step of a restore, before anything reads the clock or the memory file is made. Takes the descriptors.
  * `fail` is as for load_open(). */

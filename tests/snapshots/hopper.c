@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 	launch(&none);
 
 	for (nanos last_hop = 0;;) {
-		long delay = random() % max(longest, last_hop);
+		long delay = random() % (max(longest, last_hop) ?: 1);
 		struct pollfd control = { .fd = sandbox.control, .events = POLLIN };
 		if (ppoll(&control, 1, &(struct timespec){ delay / SECOND, delay % SECOND }, NULL) > 0)
 			break;

@@ -39,7 +39,7 @@ static void write_runs(int fd, struct iovec *runs, int count)
 			save_refuse("cannot write the image: %s", strerrordesc_np((int)-done));
 		for (; done >= 0 && count > 0 && (size_t)done >= runs->iov_len; runs++, count--)
 			done -= (int64_t)runs->iov_len;
-		if (done > 0)
+		if (done > 0 && count > 0)
 			*runs = (struct iovec){ (uint8_t *)runs->iov_base + done, runs->iov_len - (size_t)done };
 	}
 }

@@ -135,6 +135,7 @@ const struct record *load_field(const struct record *record, const char *name)
 
 const struct record *load_next(const struct record *record, const struct record *field)
 {
+	ASSERT(record && field);
 	for (const struct record *next = record_after(field); next < record_after(record); next = record_after(next))
 		if (next->name == field->name)
 			return next;
