@@ -27,7 +27,7 @@ struct object {
 static struct {
 	void (*fail)(const char *message);
 	const struct record *all;
-	struct object *objects;
+	struct object *objects; /* one with no record follows the last */
 	size_t count;
 	struct object *created_first, **created_last;
 } loader;
@@ -119,7 +119,7 @@ static void list_objects(void)
 	const struct record *first = loader.all + 1, *end = record_after(loader.all);
 	for (const struct record *record = first; record < end; record = record_after(record))
 		loader.count++;
-	loader.objects = load_allocated(calloc(loader.count ?: 1, sizeof(*loader.objects)));
+	loader.objects = load_allocated(calloc(loader.count + 1, sizeof(*loader.objects)));
 	const struct saved_type **types = load_allocated(calloc(NAMES_MAX, sizeof(const struct saved_type *)));
 	struct object *object = loader.objects;
 	for (const struct record *record = first; record < end; record = record_after(record)) {
@@ -178,9 +178,9 @@ void load_all(const struct saved_type *root)
 	for (const struct record *field = loader.all + 1; field < record_after(loader.all + 1); field++)
 		LOAD_CHECK(field->kind != ITEM_NEEDED);
 	loader.created_last = &loader.created_first;
-	for (size_t i = 0; i < loader.count; i++)
-		if (!loader.objects[i].created)
-			create_with_needs(&loader.objects[i]);
+	for (struct object *object = loader.objects; object->record; object++)
+		if (!object->created)
+			create_with_needs(object);
 	for_each_created(object)
 		if (object->type->link)
 			object->type->link(object->record, object->address);
