@@ -21,6 +21,7 @@
 #define LOOKS_PER_GLANCE 32
 #define BACKOFF_MIN (2 * MILLISECOND)
 #define BACKOFF_MAX SECOND
+#define SAVINGS_MAX (20 * MILLISECOND)
 #define CPU_MASK 0xfff
 
 static nanos handoff_time;
@@ -80,6 +81,14 @@ static void back_off(nanos now)
 	__atomic_add_fetch(&stats.backoffs, 1, __ATOMIC_RELAXED);
 }
 
+/* Other work on the host is reason to stop only once it has cost more than spinning has saved. */
+static void pay_for_gap(struct spinner *spinner, nanos gap, nanos now)
+{
+	if (gap > spinner->saved)
+		back_off(now);
+	spinner->saved -= min(gap, spinner->saved);
+}
+
 uint32_t this_cpu(void)
 {
 	unsigned signature;
@@ -117,9 +126,11 @@ bool spin_for_turn(struct spinner *spinner, const uint32_t *turn, const uint32_t
 		bool has_turn = glance(turn);
 		now = host_monotonic();
 		if (now - last > PREEMPTED_GAP) {
-			back_off(now);
+			pay_for_gap(spinner, now - last, now);
 			return has_turn;
 		}
+		if (has_turn)
+			spinner->saved = min(spinner->saved + handoff_time, SAVINGS_MAX);
 		if (has_turn || now - start > SPIN_TIME * handoff_time || !core_is_free(spinner))
 			return has_turn;
 	}

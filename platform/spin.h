@@ -10,6 +10,7 @@
 struct spinner {
 	bool spinning;
 	nanos resumed_at, interval; /* the latter is a moving average of the time between stops */
+	nanos saved; /* by spinning, less what it has lost */
 };
 
 /* `handoff` is about what a stop costs without spinning. All other times follow from it. */
