@@ -46,7 +46,7 @@ static void check(const struct item *item, int result)
 
 static struct queue queue_of(const struct copy *copy, struct files_info info)
 {
-	struct queue queue = { .dropped = { "dropped devices, FIFOs and sockets:", "" } };
+	struct queue queue = { .dropped = { "dropped devices, FIFOs and sockets:", "", .count = 0 } };
 	APPEND(queue.items, queue.count) =
 		(struct item){ copy->top, format_string("%s", copy->guest_top), .info = info };
 	return queue;

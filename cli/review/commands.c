@@ -238,7 +238,7 @@ int apply_command(UNUSED int argc, char **argv)
 	     layer++) {
 		if (!is_wanted(&review, layer))
 			continue;
-		AUTO_CLOSE int lock = lock_folder(layer);
+		UNUSED AUTO_CLOSE int lock = lock_folder(layer);
 		struct change_list list = compare_layer(&review, layer);
 		apply_changes(&application, layer, &list);
 	}

@@ -239,7 +239,7 @@ const char *changes_show(struct layer *layer, const struct change_list *list, co
 		list,
 		{ request->form == SHOW_PATCH ? file : NULL, isatty(request->fd) },
 		PATCH_CONTENTS_MAX,
-		.conflicts = { "the host has changed these too, which the patch would undo:", "" },
+		.conflicts = { "the host has changed these too, which the patch would undo:", "", .count = 0 },
 	};
 	for (int i = 0; i < OMISSIONS; i++)
 		show.remarks[i] = (struct remark){ .before = omissions[i].before, .after = omissions[i].after };
