@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from . import fuzzing
 from .lint import LINTERS
 from .project import TOP, source_files, with_suffix
 from .report import Report
-from .suites import APPS, SUITES, apps
+from .suites import APPS, SUITES, apps, build
 
 STAGES = (*LINTERS, *SUITES)
 
@@ -39,6 +40,9 @@ def parse_options() -> argparse.Namespace:
                                                   help=", ".join(choices))
     for command in ("lint", "format"):
         commands.add_parser(command).add_argument("files", nargs="*", type=project_file, metavar="FILE")
+    fuzz = commands.add_parser("fuzz")
+    fuzz.add_argument("target", metavar="TARGET", help="docs/fuzzing.md lists them")
+    fuzz.add_argument("minutes", type=float, metavar="MINUTES")
     return parser.parse_args()
 
 
@@ -49,6 +53,9 @@ def main() -> bool:
         sources = with_suffix(files, ".c", ".h")
         return not sources or subprocess.call(["clang-format", "-i", *sources], cwd=TOP) == 0
     report = Report()
+    if options.command == "fuzz":
+        built = build(report, "build the fuzzer", fuzzing.FOLDER, fuzzing.FLAGS, fuzzing.program_of(options.target))
+        return built and fuzzing.long_run(options.target, options.minutes)
     if options.command == "test-apps":
         apps(report, options.apps or APPS)
         return report.close()

@@ -11,6 +11,7 @@ from typing import Optional
 
 from tests.rigs import namespace
 
+from . import fuzzing
 from .project import BUILD, TOP
 from .report import Outcome, Report, run, side_by_side
 
@@ -47,8 +48,9 @@ def unit(report: Report) -> None:
 
 
 def fuzz(report: Report) -> None:
-    folder = BUILD / "fuzz"
-    flags = "--enable-sanitizers CC=clang CFLAGS=-g CPPFLAGS=-fsanitize=fuzzer-no-link"
+    folder, flags = fuzzing.FOLDER, fuzzing.FLAGS
+    if build(report, "build the sentry's fuzzer", folder, flags, "fuzz-sentry"):
+        fuzzing.sentry_round(report)
     if build(report, "build the fuzzer", folder, flags, "fuzz-packets"):
         report.check("fuzz the packet path", run([folder / "fuzz-packets", *FUZZ_ROUND], folder))
     if build(report, "build the fuzzer of egress", folder, flags, "fuzz-egress"):

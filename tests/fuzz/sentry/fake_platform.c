@@ -1,0 +1,244 @@
+/* A platform that runs no guest code: a context stops for whatever the program's next step says. It takes the place
+ * of both real ones at link time, and of the pool of workers, since it must know when every thread is asleep. */
+#include <ctype.h>
+#include <pthread.h>
+
+#include "platform/backend.h"
+#include "platform/base/alloc.h"
+#include "platform/base/lock.h"
+#include "platform/base/worker.h"
+#include "tests/fuzz/sentry/harness.h"
+
+/* Sanitizers make frames larger. */
+#define STACK_BYTES MIB
+
+struct space {
+	unsigned unused;
+};
+
+struct fake_context {
+	struct context base;
+	bool interrupted, has_step;
+	nanos cpu_time;
+};
+
+struct thread {
+	struct list node;
+	struct caller idler;
+	struct caller **current; /* NULL until it runs */
+	struct fake_context *waiting; /* for a step */
+	void (*function)(void *argument);
+	void *argument;
+};
+
+static struct list threads;
+static __thread struct thread *self;
+static struct thread *director;
+static const char **next_step; /* NULL outside steps_run() */
+static char line[LINE_BYTES];
+static void (*platform_observer)(bool asleep);
+
+unsigned thread_count(void)
+{
+	unsigned count = 0;
+	list_for_each(&threads, struct thread, thread, node)
+		count++;
+	return count - 1;
+}
+
+/* The first that waits for a step from this place on, or else the last before it. */
+static struct thread *taker(unsigned long place)
+{
+	struct thread *found = NULL;
+	unsigned long index = 0;
+	list_for_each(&threads, struct thread, thread, node) {
+		if (thread->waiting)
+			found = thread;
+		if (index++ > place && thread->waiting)
+			break;
+	}
+	return found;
+}
+
+static void advance(void)
+{
+	if (!next_step)
+		return;
+	list_for_each(&threads, struct thread, thread, node)
+		if (!thread->current || !caller_is_asleep(*thread->current))
+			return;
+	struct thread *thread = isdigit((uint8_t) * *next_step) ? taker(strtoul(*next_step, NULL, 10)) : NULL;
+	if (thread) {
+		*next_step = take_line(*next_step, line);
+		thread->waiting->has_step = true;
+	} else {
+		next_step = NULL;
+		thread = director;
+	}
+	caller_wake(*thread->current);
+}
+
+static void observe_sleep(bool asleep)
+{
+	platform_observer(asleep);
+	if (asleep)
+		advance();
+}
+
+void steps_begin(void)
+{
+	director = self;
+	platform_observer = sleep_observer;
+	sleep_observer = observe_sleep;
+}
+
+void steps_run(const char **next)
+{
+	next_step = next;
+	while (next_step)
+		REQUIRE(caller_sleep(FOREVER) == 0);
+}
+
+static void *work(void *argument)
+{
+	kernel_lock();
+	self = argument;
+	self->current = &current;
+	current = &self->idler;
+	self->function(self->argument);
+	list_remove(&self->node);
+	kfree(self);
+	advance();
+	kernel_unlock();
+	return NULL;
+}
+
+int worker_start(void (*function)(void *argument), void *argument)
+{
+	struct thread *thread = kalloc(sizeof(*thread));
+	if (!thread)
+		return -ENOMEM;
+	thread->function = function;
+	thread->argument = argument;
+	list_append(&threads, &thread->node);
+	pthread_attr_t attributes;
+	pthread_t id;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	REQUIRE(pthread_create(&id, &attributes, work, thread) == 0);
+	pthread_attr_destroy(&attributes);
+	return 0;
+}
+
+static struct fake_context *fake(struct context *context)
+{
+	return container_of(context, struct fake_context, base);
+}
+
+static void run(struct context *base, struct regs *regs, struct stop *stop)
+{
+	struct fake_context *context = fake(base);
+	struct task *task = current_task();
+	REQUIRE(base->space);
+	if (!regs_can_run(regs, stop))
+		return;
+	step_note_result(task);
+	/* To the sentry, the task is running. */
+	current = &self->idler;
+	self->waiting = context;
+	while (!context->has_step && !context->interrupted)
+		REQUIRE(caller_sleep(FOREVER) == 0);
+	self->waiting = NULL;
+	current = &task->caller;
+	*stop = (struct stop){ .kind = STOP_INTERRUPT };
+	if (context->has_step)
+		step_perform(task, line, stop);
+	context->has_step = context->interrupted = false;
+	context->cpu_time += MILLISECOND;
+}
+
+static void interrupt(struct context *context)
+{
+	fake(context)->interrupted = true;
+	list_for_each(&threads, struct thread, thread, node)
+		if (thread->waiting == fake(context))
+			caller_wake(&thread->idler);
+}
+
+static nanos cpu_time(struct context *context)
+{
+	return fake(context)->cpu_time;
+}
+
+static int init(int device UNUSED, unsigned cpus UNUSED, const char **why UNUSED)
+{
+	return 0;
+}
+
+static int new_space(struct space **out)
+{
+	*out = kalloc(sizeof(**out));
+	return *out ? 0 : -ENOMEM;
+}
+
+static void free_space(struct space *space)
+{
+	kfree(space);
+}
+
+/* A parked space would count as a leak. */
+static bool park(struct space *space UNUSED)
+{
+	return false;
+}
+
+static void unmap(struct space *space UNUSED, uint64_t addr, uint64_t length)
+{
+	REQUIRE(addr % PAGE_BYTES == 0 && length % PAGE_BYTES == 0);
+}
+
+static void protect(struct space *space, uint64_t addr, uint64_t length, int prot UNUSED)
+{
+	unmap(space, addr, length);
+}
+
+static void map(struct space *space, uint64_t addr, uint64_t length, int prot UNUSED, int fd, uint64_t offset,
+		bool populate UNUSED)
+{
+	REQUIRE(fd >= 0 && offset % PAGE_BYTES == 0);
+	unmap(space, addr, length);
+}
+
+static void barrier(struct space *space UNUSED)
+{
+}
+
+static int commit(struct space *space UNUSED)
+{
+	return 0;
+}
+
+static void leave(struct context *context UNUSED)
+{
+}
+
+const struct platform_ops trap_platform = {
+	.init = init,
+	.space_new = new_space,
+	.space_free = free_space,
+	.space_park = park,
+	.space_map = map,
+	.space_unmap = unmap,
+	.space_protect = protect,
+	.space_barrier = barrier,
+	.space_commit = commit,
+	.space_commit_now = commit,
+	.context_size = sizeof(struct fake_context),
+	.context_leave = leave,
+	.context_rest = leave,
+	.context_run = run,
+	.context_interrupt = interrupt,
+	.context_cpu_time = cpu_time,
+};
+const struct platform_ops kvm_platform = { 0 };

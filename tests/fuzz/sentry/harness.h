@@ -1,0 +1,101 @@
+/* The parts of the sentry's fuzzer. An input is a program, one step to a line; docs/fuzzing.md has the language. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sentry/task.h"
+
+#define LINE_BYTES 1024
+#define PROGRAM_BYTES (32 * KIB)
+/* An input runs again while the charge grows, and leaks if it grows this often. */
+#define ROUNDS 4
+#define EXIT_CANNOT_ISOLATE 77
+
+/* The guest's program is one segment. Its upper part holds what steps point to. */
+#define GUEST_BASE 0x400000
+#define ARENA_BASE 0x410000
+#define ARENA_BYTES 0x10000
+
+#define REQUIRE(condition)                                                                                   \
+	do {                                                                                                 \
+		if (!(condition)) {                                                                          \
+			fprintf(stderr, "%s:%d: %s is false (errno: %m)\n", __FILE__, __LINE__, #condition); \
+			abort();                                                                             \
+		}                                                                                            \
+	} while (0)
+
+/* Copies the first line of `text`, cut to size, and returns the next. */
+static inline const char *take_line(const char *text, char line[LINE_BYTES])
+{
+	size_t length = strcspn(text, "\n");
+	snprintf(line, LINE_BYTES, "%.*s", (int)length, text);
+	return text + length + (text[length] == '\n');
+}
+
+static inline bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* scratch.c: the host's side. Trees are named as tree_name() has them. */
+
+enum {
+	TREE_OF_ROOT,
+	TREE_OF_SHARED /* has a folder for each round */
+};
+
+/* Moves this process into namespaces of its own, with no network, and makes the trees. False if the host refuses. */
+bool scratch_create(void);
+void scratch_renew(void);
+/* Leaves this process with the trees as its root, and with no capability. */
+void scratch_shut_in(void);
+
+/* sandbox.c: one sentry, in a process of its own. */
+
+struct run {
+	const char *program;
+	uint64_t failing_allocation; /* counted from the first step; 0 for none */
+	int state_fd, pages_fd;
+	bool restores;
+	/* Results. */
+	bool allocation_failed, refused;
+	size_t saved_before; /* where the program goes on, if it has made a snapshot */
+};
+
+_Noreturn void sandbox_run(struct run *run, void (*leave)(void));
+
+/* fake_platform.c: hands the steps to tasks, one at a time, each when all tasks are asleep. */
+
+/* After platform_init(), on the thread that is to call the next two. */
+void steps_begin(void);
+/* Runs the steps at `*next` for as long as they start with a task's number and some task can take them. Sleeps. */
+void steps_run(const char **next);
+/* Of those that worker_start() has made, but for the first. */
+unsigned thread_count(void);
+
+/* step.c */
+
+/* Makes a stop of a line. */
+void step_perform(struct task *task, char *line, struct stop *stop);
+void step_note_result(const struct task *task);
+
+/* Allocations until one fails, or 0. */
+extern uint64_t allocations_left;
+extern bool is_traced;
+
+/* damage.c: changes a saved state by pairs of numbers, which say where and how. */
+void damage_state(int state_fd, const char *pairs);
+
+/* grammar.c */
+
+void grammar_load(const char *top);
+uint64_t random_below(uint64_t limit);
+/* Appends what `pattern` may stand for. */
+void grammar_expand(const char *pattern, char line[LINE_BYTES]);
+
+/* mutate.c */
+
+/* Every program that it makes has a step of this rule, unless it is NULL. */
+extern const char *required_step;

@@ -1,0 +1,112 @@
+/* Changes programs by whole steps and by single values. */
+#include <ctype.h>
+
+#include "tests/fuzz/sentry/harness.h"
+
+#define STEPS_MAX 160
+/* A run costs far more than a step, so each tries several changes. */
+#define CHANGES_MAX 12
+
+const char *required_step;
+static char steps[STEPS_MAX][LINE_BYTES];
+static size_t count;
+
+static char *insert_step(size_t at)
+{
+	count = min(count, (size_t)STEPS_MAX - 1);
+	at = min(at, count);
+	memmove(steps + at + 1, steps + at, (count++ - at) * LINE_BYTES);
+	steps[at][0] = '\0';
+	return steps[at];
+}
+
+static void remove_step(size_t at)
+{
+	memmove(steps + at, steps + at + 1, (--count - at) * LINE_BYTES);
+}
+
+static void insert_steps(size_t at, const uint8_t *data, size_t size)
+{
+	static char text[PROGRAM_BYTES];
+	snprintf(text, sizeof(text), "%.*s", (int)size, size ? (const char *)data : "");
+	for (const char *next = text; *next;)
+		next = take_line(next, insert_step(at++));
+}
+
+static void change_value(char *step)
+{
+	char *word = strchr(step + random_below(strlen(step) + 1), ' '), changed[LINE_BYTES];
+	if (!word || !word[1])
+		return;
+	word += word[2] == ':' ? strlen(" d:") : 1;
+	if (!isdigit((uint8_t)*word) && !strchr("-\"@$", *word))
+		return;
+	snprintf(changed, sizeof(changed), "%.*s", (int)(word - step), step);
+	char nearby[LINE_BYTES];
+	uint64_t old = strtoull(word, NULL, 0);
+	snprintf(nearby, sizeof(nearby), "%ld",
+		 (int64_t)(random_below(2) ? old + random_below(5) - 2 : old ^ (uint64_t)1 << random_below(32)));
+	grammar_expand(*word == '"' ? "%gptr_str" : random_below(2) ? nearby : "%number", changed);
+	size_t used = strlen(changed);
+	snprintf(changed + used, sizeof(changed) - used, "%s", strchrnul(word, ' '));
+	memcpy(step, changed, LINE_BYTES);
+}
+
+static void change(void)
+{
+	size_t at = random_below(count + 1);
+	uint64_t kind = at == count ? UINT64_MAX : random_below(10);
+	if (kind == 0) {
+		remove_step(at);
+	} else if (kind == 1) {
+		char copy[LINE_BYTES];
+		memcpy(copy, steps[at], LINE_BYTES);
+		memcpy(insert_step(random_below(count + 1)), copy, LINE_BYTES);
+	} else if (kind < 4) {
+		change_value(steps[at]);
+	} else {
+		/* Later steps find more to work on. */
+		grammar_expand("%step", insert_step(max(at, (size_t)random_below(count + 1))));
+	}
+}
+
+static void renew_required_step(void)
+{
+	char pattern[LINE_BYTES];
+	for (size_t i = count; i-- > 0;)
+		if (starts_with(steps[i], required_step))
+			remove_step(i);
+	snprintf(pattern, sizeof(pattern), "%%%s", required_step);
+	grammar_expand(pattern, insert_step(random_below(count + 1)));
+}
+
+static size_t finish(uint8_t *out, size_t capacity)
+{
+	if (required_step)
+		renew_required_step();
+	size_t used = 0;
+	for (size_t i = 0; i < count && used + strlen(steps[i]) < capacity; i++) {
+		used = (size_t)((uint8_t *)mempcpy(out + used, steps[i], strlen(steps[i])) - out);
+		out[used++] = '\n';
+	}
+	count = 0;
+	return used;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
+{
+	srandom(seed);
+	insert_steps(0, data, size);
+	for (uint64_t left = 1 + random_below(CHANGES_MAX); left > 0; left--)
+		change();
+	return finish(data, capacity);
+}
+
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second, size_t second_size,
+				 uint8_t *out, size_t capacity, unsigned seed)
+{
+	srandom(seed);
+	insert_steps(0, first, first_size);
+	insert_steps(random_below(count + 1), second, second_size);
+	return finish(out, capacity);
+}
