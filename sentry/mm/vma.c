@@ -31,10 +31,12 @@ struct vma *vma_from(const struct mm *mm, uint64_t addr)
 	return vma_at(mm, addr) ?: vma_of(tree_at_least(&mm->vmas, addr));
 }
 
-/* Pages are leaving the file. A private mapping keeps its own copies. */
+/* Pages are leaving the file. As on Linux, a private mapping keeps its own copies unless the file is cut short, which
+ * revokes all up to the last page there can be. Patched text stays, since its call sites are still on record. */
 static void revoke_pages(struct pageset_user *user, uint64_t first, uint64_t end)
 {
 	struct vma *vma = container_of(user, struct vma, user);
+	bool drops_copies = end == UINT64_MAX && !(vma->flags & VMA_PATCHED);
 	uint64_t own_first = vma->offset >> PAGE_BITS;
 	first = max(first, own_first);
 	end = min(end, own_first + (vma_length(vma) >> PAGE_BITS));
@@ -46,7 +48,7 @@ static void revoke_pages(struct pageset_user *user, uint64_t first, uint64_t end
 		uint64_t page = vma_offset_of(vma, span.start) >> PAGE_BITS;
 		for (uint32_t i = 0; i < span.count; i++) {
 			frame_t frame = span.ptes[i] & PTE_FRAME;
-			if (frame && frame == pageset_frame(vma->pages, page + i))
+			if (frame && (drops_copies || frame == pageset_frame(vma->pages, page + i)))
 				shadow_discard(vma->mm, span.start + PAGES(i), span.start + PAGES(i + 1));
 		}
 	}

@@ -276,6 +276,18 @@ TEST(pages_past_the_end_of_a_file_raise_sigbus)
 	CHECK(all_are(shared + PAGE, 3 * PAGE, 0));
 }
 
+TEST(truncation_takes_the_private_copies_past_the_new_end)
+{
+	int fd = OK(memfd_create("data", 0));
+	OK(ftruncate(fd, 2 * PAGE));
+	char *private = memset(map(2 * PAGE, READ_WRITE, MAP_PRIVATE, fd), 'b', 2 * PAGE);
+	OK(ftruncate(fd, PAGE));
+	CHECK_EQ(touch(private + PAGE, false), SIGBUS);
+	OK(ftruncate(fd, 2 * PAGE));
+	CHECK(all_are(private, PAGE, 'b'));
+	CHECK(all_are(private + PAGE, PAGE, 0));
+}
+
 TEST(a_read_only_descriptor_gives_no_writable_shared_mapping)
 {
 	close(file_of(PAGE, 'a'));
