@@ -7,6 +7,7 @@
 #include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -200,6 +201,7 @@ static int confine(int socket, int cli_pidfd)
 
 static _Noreturn void run(int socket, int cli_pidfd)
 {
+	prctl(PR_SET_NAME, "kordon-broker");
 	int err = confine(socket, cli_pidfd);
 	answer(err, false);
 	static uint8_t request[LONGEST_REQUEST];

@@ -139,8 +139,10 @@ static void start_sentry(struct launch *launch, struct sandbox *sandbox)
 		    strerror(-sandbox->pid));
 
 	launch->message->settings.has_broker = boot_shares_a_tree(launch->message);
-	if (launch->message->settings.has_broker)
+	if (launch->message->settings.has_broker) {
 		launch->fds.of[BOOT_FD_BROKER] = broker_start(launch->message, launch->cli_pidfd, &sandbox->broker_pid);
+		sandbox->broker_exit = must((int)syscall(SYS_pidfd_open, sandbox->broker_pid, 0), "watch the broker");
+	}
 	sandbox->pid = attempt(launch, NO_NAMESPACES);
 	if (sandbox->pid < 0)
 		die("cannot start the sentry: %s", strerror(-sandbox->pid));

@@ -8,6 +8,7 @@ struct sandbox {
 	int pid; /* the sentry's, and the id of a process group that holds all its stubs */
 	int control, log; /* neither blocks */
 	int broker_pid; /* or 0 */
+	int broker_exit; /* if there is a broker, readable once it is gone */
 };
 
 /* Opens a program that is beside this one or in ../libexec/kordon. */

@@ -1,5 +1,6 @@
 /* Starts a sandbox, and waits for what happens to it. */
 #include <limits.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/keeper/parts.h"
@@ -24,6 +25,7 @@ enum {
 	CONTROL,
 	LOG,
 	WARDEN,
+	BROKER,
 	SAVER,
 	LIMITS,
 	FIXED_WATCHES = LIMITS + LIMIT_WATCHES
@@ -258,6 +260,23 @@ void keeper_heed_warden(void)
 		keeper_end(reason, exit_code_of(SIGKILL), NULL);
 }
 
+static int broker_descriptor(void)
+{
+	return keeper.sandbox.broker_pid && !keeper.has_lost_broker ? keeper.sandbox.broker_exit : -1;
+}
+
+/* The broker exits by itself only after the sentry, whose end is then the news. */
+static void heed_broker(void)
+{
+	siginfo_t end = { 0 };
+	keeper.has_lost_broker = true;
+	if (waitid(P_PID, (id_t)keeper.sandbox.broker_pid, &end, WEXITED | WNOWAIT) == 0 && end.si_code != CLD_EXITED)
+		keeper_end(REASON_ERROR, EXIT_KORDON_FAILED,
+			   format_string("the broker, which writes to rw mounts, was killed by signal %d; "
+					 "check the host's memory and logs",
+					 end.si_status));
+}
+
 static enum keeper_news take_report(void)
 {
 	struct control_report report;
@@ -333,6 +352,7 @@ enum keeper_news keeper_turn(struct pollfd *fds, nfds_t count, int timeout_ms)
 	const int fixed[] = { [CONTROL] = keeper.sandbox.control,
 			      [LOG] = keeper.sandbox.log,
 			      [WARDEN] = warden_descriptor(),
+			      [BROKER] = broker_descriptor(),
 			      [SAVER] = saver_descriptor() };
 	if (keeper.ending.reason != REASON_NONE)
 		return KEEPER_OVER;
@@ -353,6 +373,8 @@ enum keeper_news keeper_turn(struct pollfd *fds, nfds_t count, int timeout_ms)
 		heed_limits(&all[LIMITS]);
 	if (all[WARDEN].revents)
 		keeper_heed_warden();
+	if (all[BROKER].revents)
+		heed_broker();
 	backlog_serve(outputs);
 	clients_serve(clients);
 	heed_deadlines();

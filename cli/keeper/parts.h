@@ -14,6 +14,7 @@ struct keeper {
 	bool is_loaded, command_has_ended;
 	bool has_saved_last; /* nothing can have changed since */
 	bool has_lost_sentry; /* it failed, or went without a word */
+	bool has_lost_broker;
 	bool is_being_deleted;
 	nanos deadline, last_activity;
 };
