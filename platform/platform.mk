@@ -72,7 +72,7 @@ generated/shim_image.h: generated/shim.elf embed-image$(EXEEXT)
 BUILT_SOURCES += generated/stub_image.h generated/shim_image.h
 
 check_PROGRAMS += rogue-guest
-rogue_guest_SOURCES = tests/guest/main.c tests/walls/rogue_guest.c
+rogue_guest_SOURCES = tests/guest/main.c tests/walls/rogue_guest.c tests/walls/racing_guest.c
 rogue_guest_LDFLAGS = -pthread
 
 check_PROGRAMS += rogue-kvm-guest
