@@ -59,7 +59,7 @@ def long_run(target: str, minutes: float) -> bool:
     for folder in (corpus, store / "findings"):
         folder.mkdir(parents=True, exist_ok=True)
     command = [str(FOLDER / program_of(target)), f"-artifact_prefix={store}/findings/{target}-",
-               f"-max_total_time={max(round(minutes * 60), 1)}", "-max_len=8192"]
+               f"-max_total_time={max(round(minutes * 60), 1)}", "-max_len=16384"]
     if target == "sweep":
         command += map(str, sorted(SEEDS.iterdir()))
     else:

@@ -1,4 +1,5 @@
 /* Changes single fields of a saved state, and keeps its encoding whole, so that the loaders see the damage. */
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "platform/base/saved/format.h"
@@ -84,7 +85,7 @@ static void damage(struct field field, uint64_t how)
 	}
 }
 
-void damage_state(int state_fd, const char *pairs)
+int damage_state(int state_fd, const char *pairs)
 {
 	size = (size_t)lseek(state_fd, 0, SEEK_END);
 	state = malloc(size + VARINT_MAX_BYTES * strlen(pairs));
@@ -95,6 +96,8 @@ void damage_state(int state_fd, const char *pairs)
 			break;
 		damage(choose(where), strtoull(end, &end, 0));
 	}
-	REQUIRE(pwrite(state_fd, state, size, 0) == (ssize_t)size && ftruncate(state_fd, (off_t)size) == 0);
+	int copy = memfd_create("damaged", 0);
+	REQUIRE(write(copy, state, size) == (ssize_t)size);
 	free(state);
+	return copy;
 }

@@ -59,9 +59,11 @@ struct run {
 	uint64_t failing_allocation; /* counted from the first step; 0 for none */
 	int state_fd, pages_fd;
 	bool restores;
+	const char *damage; /* for damage_state() */
 	/* Results. */
 	bool allocation_failed, refused;
 	size_t saved_before; /* where the program goes on, if it has made a snapshot */
+	char damages[LINE_BYTES]; /* the rest of that step */
 };
 
 _Noreturn void sandbox_run(struct run *run, void (*leave)(void));
@@ -85,8 +87,8 @@ void step_note_result(const struct task *task);
 extern uint64_t allocations_left;
 extern bool is_traced;
 
-/* damage.c: changes a saved state by pairs of numbers, which say where and how. */
-void damage_state(int state_fd, const char *pairs);
+/* damage.c: returns a copy of a saved state, changed by pairs of numbers, which say where and how. */
+int damage_state(int state_fd, const char *pairs);
 
 /* grammar.c */
 
@@ -97,5 +99,6 @@ void grammar_expand(const char *pattern, char line[LINE_BYTES]);
 
 /* mutate.c */
 
-/* Every program that it makes has a step of this rule, unless it is NULL. */
+/* Every program that it makes has so many steps of this rule, unless it is NULL. */
 extern const char *required_step;
+extern unsigned required_count;

@@ -8,6 +8,7 @@
 #include "tests/fuzz/sentry/harness.h"
 
 #define HANG_SECONDS 30
+#define FAILURES_PER_INPUT 40
 
 extern uint8_t counters_begin[] __asm__("__start___sancov_cntrs");
 extern uint8_t counters_end[] __asm__("__stop___sancov_cntrs");
@@ -17,7 +18,7 @@ static struct {
 	bool has_left;
 	uint8_t counters[];
 } * shared;
-static bool sweeps, must_restore;
+static bool sweeps, must_restore, keeps_going;
 bool is_traced;
 
 /* Plain memcpy() would be checked, and the counters lie between the red zones of globals. */
@@ -28,6 +29,17 @@ __attribute__((no_sanitize("address", "undefined", "coverage"))) static void cop
 		if (from[i])
 			to[i] = from[i];
 }
+
+/* What libFuzzer would note of comparisons dies with the child, and takes a quarter of its time. */
+#define UNTRACED(name)                                                                                             \
+	__attribute__((no_sanitize("address", "undefined", "coverage"))) void __wrap___sanitizer_cov_trace_##name( \
+		void)                                                                                              \
+	{                                                                                                          \
+	}
+UNTRACED(cmp4)
+UNTRACED(cmp8)
+UNTRACED(const_cmp4)
+UNTRACED(const_cmp8)
 
 static void leave(void)
 {
@@ -57,19 +69,25 @@ static void run_child(void)
 	fprintf(stderr, "the sentry %s (wait status %#x)\n", status == SIGALRM ? "hung" : "failed", status);
 	if (shared->run.failing_allocation)
 		fprintf(stderr, "to repeat it, start the input with: fail %lu\n", shared->run.failing_allocation);
-	abort();
+	if (shared->run.restores)
+		fprintf(stderr, "after the damage%.*s\n", (int)strcspn(shared->run.damage, ","), shared->run.damage);
+	if (!keeps_going)
+		abort();
+	fprintf(stderr, "the input was:\n%s(end of the input)\n", shared->run.program);
 }
 
 static void run_once(const char *program, uint64_t failing_allocation)
 {
 	struct run *run = &shared->run;
-	*run = (struct run){ program, failing_allocation, memfd_create("state", 0),
+	*run = (struct run){ program, failing_allocation, .state_fd = memfd_create("state", 0),
 			     .pages_fd = memfd_create("pages", 0) };
 	scratch_renew();
 	run_child();
 	run->restores = run->saved_before > 0;
-	if (run->restores)
+	for (const char *next = run->damages; run->restores && next; next = strchr(next, ',')) {
+		run->damage = next += *next == ',';
 		run_child();
+	}
 	REQUIRE(!must_restore || (run->restores && !run->refused));
 	close(run->state_fd);
 	close(run->pages_fd);
@@ -81,6 +99,8 @@ int LLVMFuzzerInitialize(int *argc UNUSED, char ***argv UNUSED)
 	sweeps = strcmp(target, "sweep") == 0;
 	must_restore = strcmp(target, "restore") == 0;
 	required_step = strcmp(target, "snapshots") == 0 ? "snapshot" : strcmp(target, "faults") == 0 ? "fail" : NULL;
+	required_count = strcmp(target, "faults") == 0 ? FAILURES_PER_INPUT : 1;
+	keeps_going = getenv("FUZZ_KEEP_GOING");
 	is_traced = getenv("FUZZ_TRACE");
 	grammar_load(top ?: ".");
 	/* This starts the symbolizer, which a child could not. */

@@ -3,11 +3,13 @@
 
 #include "tests/fuzz/sentry/harness.h"
 
-#define STEPS_MAX 160
+#define STEPS_MAX 300
 /* A run costs far more than a step, so each tries several changes. */
-#define CHANGES_MAX 12
+#define CHANGES_MAX 100
+#define SNAPSHOT_CHANGES_MAX 6
 
 const char *required_step;
+unsigned required_count = 1;
 static char steps[STEPS_MAX][LINE_BYTES];
 static size_t count;
 
@@ -52,6 +54,13 @@ static void change_value(char *step)
 	memcpy(step, changed, LINE_BYTES);
 }
 
+/* Later steps find more to work on. */
+static size_t late_place(void)
+{
+	size_t one = random_below(count + 1), other = random_below(count + 1);
+	return max(one, other);
+}
+
 static void change(void)
 {
 	size_t at = random_below(count + 1);
@@ -65,8 +74,7 @@ static void change(void)
 	} else if (kind < 4) {
 		change_value(steps[at]);
 	} else {
-		/* Later steps find more to work on. */
-		grammar_expand("%step", insert_step(max(at, (size_t)random_below(count + 1))));
+		grammar_expand("%step", insert_step(late_place()));
 	}
 }
 
@@ -77,7 +85,8 @@ static void renew_required_step(void)
 		if (starts_with(steps[i], required_step))
 			remove_step(i);
 	snprintf(pattern, sizeof(pattern), "%%%s", required_step);
-	grammar_expand(pattern, insert_step(random_below(count + 1)));
+	for (unsigned i = 0; i < required_count; i++)
+		grammar_expand(pattern, insert_step(late_place()));
 }
 
 static size_t finish(uint8_t *out, size_t capacity)
@@ -95,9 +104,10 @@ static size_t finish(uint8_t *out, size_t capacity)
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
 {
+	bool is_for_snapshots = required_step && strcmp(required_step, "snapshot") == 0;
 	srandom(seed);
 	insert_steps(0, data, size);
-	for (uint64_t left = 1 + random_below(CHANGES_MAX); left > 0; left--)
+	for (uint64_t left = random_below(is_for_snapshots ? SNAPSHOT_CHANGES_MAX : CHANGES_MAX); left > 0; left--)
 		change();
 	return finish(data, capacity);
 }

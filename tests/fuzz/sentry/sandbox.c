@@ -112,6 +112,7 @@ static void start_container(int round)
 	limits[RLIMIT_CORE].soft = 0;
 	int fds[ARRAY_SIZE(nodes)];
 	open_trees(round, fds);
+	become_root();
 	AUTO(fs_context) *fs = NULL;
 	struct control_report failure = { 0 };
 	struct pid_namespace *pids = pid_namespace_new(NULL, NULL);
@@ -145,7 +146,7 @@ static void save(const char *line, const char *rest)
 		failure = snapshot_save(&(struct snapshot_roots){ container, command.process, NULL }, run->state_fd,
 					run->pages_fd);
 		if (!failure) {
-			damage_state(run->state_fd, line);
+			snprintf(run->damages, sizeof(run->damages), "%s", line);
 			run->saved_before = (size_t)(rest - run->program);
 			leave();
 		}
@@ -165,13 +166,30 @@ static bool unblock(const char **next)
 	return *next != before;
 }
 
-static void run_program(const char *next)
+/* A task that outlives SIGKILL shows as a hang. */
+static void end_container(void)
+{
+	container_signal(container, SIGKILL);
+	for (settle(); thread_count() > 0; settle())
+		pause_briefly();
+	allocations_left = 0;
+	container_unref(TAKE(container));
+	for (uint64_t before = UINT64_MAX; charge_used() < before; reclaim())
+		before = charge_used();
+}
+
+/* If no task is left to take a step, a new container takes the rest. */
+static void run_program(const char *next, int round)
 {
 	bool may_save = !run->restores;
 	for (steps_run(&next); *next; steps_run(&next)) {
 		if (isdigit((uint8_t)*next)) {
-			if (!unblock(&next))
+			if (unblock(&next))
+				continue;
+			if (run->restores)
 				return;
+			end_container();
+			start_container(round);
 			continue;
 		}
 		char line[LINE_BYTES];
@@ -189,27 +207,14 @@ static void run_program(const char *next)
 	}
 }
 
-/* A task that outlives SIGKILL shows as a hang. */
-static void end_container(void)
-{
-	container_signal(container, SIGKILL);
-	for (settle(); thread_count() > 0; settle())
-		pause_briefly();
-	allocations_left = 0;
-	container_unref(TAKE(container));
-	for (uint64_t before = UINT64_MAX; charge_used() < before; reclaim())
-		before = charge_used();
-}
-
 /* The first round also pays for what the sentry makes once. */
 static void run_rounds(void)
 {
 	uint64_t before = 0, growth = 0;
 	for (int round = 0; round < ROUNDS; round++) {
-		become_root();
 		start_container(round);
 		allocations_left = run->failing_allocation;
-		run_program(run->program);
+		run_program(run->program, round);
 		end_container();
 		if (charge_used() > before && round > 0)
 			pause_briefly();
@@ -252,7 +257,7 @@ static void run_restored(void)
 	if (tasks_resume() < 0)
 		refuse("its tasks cannot start");
 	tasks_thaw();
-	run_program(run->program + run->saved_before);
+	run_program(run->program + run->saved_before, 0);
 	end_container();
 }
 
@@ -281,7 +286,7 @@ void sandbox_run(struct run *given, void (*given_leave)(void))
 	host_descriptors_set_limit(2 * DESCRIPTOR_LIMIT);
 	kfree(confine_to_trees(&message));
 	if (run->restores)
-		snapshot_open(dup(run->state_fd), run->pages_fd, refuse);
+		snapshot_open(damage_state(run->state_fd, run->damage), run->pages_fd, refuse);
 	REQUIRE(memfile_init() == 0 && events_init() == 0);
 	boot_network(&message.settings);
 	tasks_init();

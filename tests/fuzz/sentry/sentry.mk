@@ -9,6 +9,8 @@ fuzz_sentry_SOURCES = \
 	tests/fuzz/sentry/sandbox.c \
 	tests/fuzz/sentry/scratch.c \
 	tests/fuzz/sentry/step.c
-fuzz_sentry_LDFLAGS = -fsanitize=fuzzer -pthread -Wl,--wrap=malloc,--wrap=realloc,--wrap=charge
+UNTRACED = cmp4 cmp8 const_cmp4 const_cmp8
+fuzz_sentry_LDFLAGS = -fsanitize=fuzzer -pthread -Wl,--wrap=malloc,--wrap=realloc,--wrap=charge \
+	$(UNTRACED:%=-Wl,--wrap=__sanitizer_cov_trace_%)
 fuzz_sentry_LDADD = libsentry.a
 CLEANFILES += fuzz-sentry
