@@ -17,6 +17,10 @@ install -m 644 -t "$docs" "$top"/docs/*.md
 
 # kordon and the sentry are static, and carry these.
 linked=(libc6-dev libjson-c-dev libmd-dev zlib1g-dev libzstd-dev libseccomp-dev)
+# So does the warden, where llhttp comes only as source.
+if [[ -f $build/libllhttp.a ]]; then
+	linked+=(node-llhttp)
+fi
 {
 	echo "Kordon is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0."
 	for package in "${linked[@]}"; do

@@ -39,6 +39,12 @@ class Packaging(KordonTest):
         headings = " ".join(re.findall(r"^\.TP\n(.*)", (PACKAGING / "kordon.1").read_text(), re.MULTILINE))
         self.assertEqual(set(commands) - set(headings.split()), set())
 
+    def test_the_man_page_names_every_flag_of_do_and_mcp(self):
+        flags = re.findall(r"^  (?:-., |    )(--[a-z0-9-]+)", self.kordon("do", "--help").stdout +
+                           self.kordon("mcp", "--help").stdout + self.kordon("--help").stdout, re.MULTILINE)
+        page = (PACKAGING / "kordon.1").read_text().replace("\\-", "-")
+        self.assertEqual(set(flags) - set(re.findall(r"--[a-z0-9-]+", page)), set())
+
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "no dpkg-dev")
     def test_the_debian_package_holds_a_kordon_that_runs(self):
         package = output(PACKAGING / "build-deb.sh", BUILD).strip()
@@ -47,5 +53,7 @@ class Packaging(KordonTest):
         for name in ("man/man1/kordon.1.gz", "bash-completion/completions/kordon", "doc/kordon/copyright",
                      "doc/kordon/kubernetes/runtimeclass.yaml", "kordon/policy.schema.json"):
             self.assertTrue((self.scratch / "root/usr/share" / name).is_file(), name)
+        if (BUILD / "libllhttp.a").exists():
+            self.assertIn("llhttp", (self.scratch / "root/usr/share/doc/kordon/copyright").read_text())
         self.program = self.scratch / "root/usr/bin/kordon"
         self.assertEqual(self.do("echo", "packaged"), "packaged\n")
