@@ -36,12 +36,12 @@ static const char *text_of(const struct setting *setting, struct field field)
 		double number = json_object_get_double(field.value);
 		if (number == __builtin_trunc(number))
 			return format_string("%.0f", number);
-		if (setting->kind != SETTING_TIME)
+		if (setting->kind != SETTING_TIME && !setting_rounds_up(setting))
 			refuse_type(field, "a whole number");
 		return format_string("%.9f", number);
 	}
 	if (setting->kind == SETTING_COUNT)
-		refuse_type(field, "a whole number");
+		refuse_type(field, setting_rounds_up(setting) ? "a number" : "a whole number");
 	if (!json_object_is_type(field.value, json_type_string))
 		refuse_type(field, "a string or a number");
 	return string_of(field);

@@ -26,7 +26,7 @@ const struct setting policy_settings[] = {
 	{ "idle-timeout", 0, SETTING_TIME, AT(limits.idle_timeout), "TIME",
 	  .help = "with -d, end it once it has been unused so long" },
 	{ "cpu-time", 0, SETTING_TIME, AT(limits.cpu_time), "TIME", .help = "end it once it has used so much CPU" },
-	{ "cpus", 0, SETTING_COUNT, AT(limits.cpus), "N", "CPUs that it may use at once; default: all", 1, MOST_CPUS },
+	{ "cpus", 0, SETTING_COUNT, AT(limits.cpus), "N", "CPUs at once, rounded up; default: all", 1, MOST_CPUS },
 	{ "memory", 0, SETTING_SIZE, AT(limits.memory), "SIZE", "default: half of the host's", LEAST_SANDBOX_MEMORY,
 	  MOST_MEMORY },
 	{ "disk", 0, SETTING_SIZE, AT(limits.disk), "SIZE", "room for changes; default: half of --memory", ANY_SIZE },
@@ -119,8 +119,21 @@ static uint64_t size_of(const struct setting *setting, struct value value)
 	return bytes;
 }
 
+static uint32_t rounded_count_of(const struct setting *setting, struct value value)
+{
+	char *fraction = format_string("0%s", value.text);
+	const char *whole = strsep(&fraction, ".");
+	bool is_number = !fraction || !fraction[strspn(fraction, "0123456789")];
+	uint64_t count = 0, part = fraction && strpbrk(fraction, "123456789");
+	if (!is_number || !parse_number(whole, setting->highest - part, &count) || count + part == 0)
+		die("%s %s is not a number above 0 and up to %" PRIu64, value.label, value.text, setting->highest);
+	return (uint32_t)(count + part);
+}
+
 static uint32_t count_of(const struct setting *setting, struct value value)
 {
+	if (setting_rounds_up(setting))
+		return rounded_count_of(setting, value);
 	uint64_t count;
 	if (!parse_number(value.text, setting->highest, &count) || count < setting->lowest)
 		die("%s %s is not a whole number from %" PRIu64 " to %" PRIu64, value.label, value.text,

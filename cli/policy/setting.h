@@ -43,6 +43,12 @@ static inline bool setting_is_list(const struct setting *setting)
 	return setting->kind >= SETTING_LIST;
 }
 
+/* Docker's users write --cpus 1.5, which is rounded up. */
+static inline bool setting_rounds_up(const struct setting *setting)
+{
+	return setting->offset == offsetof(struct policy, limits.cpus);
+}
+
 /* Sets it, or adds to it. `label` names it in messages, and relative paths start at `folder`, or are
  * refused if that is NULL. */
 void setting_apply(const struct setting *setting, struct policy *policy, const char *text, const char *label,

@@ -176,6 +176,12 @@ class Cpus(ReportTest):
                    or len(set().union(*map(self.allowed, runs))) > 1, "two sandboxes have different CPUs")
         self.assertLess(len(runs), 6)
 
+    def test_a_fraction_is_rounded_up(self):
+        for given, count in (("0.5", 1), (".5", 1), ("1.0", 1), ("1.5", 2)):
+            self.assertEqual(self.do("--cpus", given, "nproc"), f"{count}\n")
+        for given in ("0", "0.0", ".", "-1.5", "1.5x", "1.2.3", "1024.5"):
+            self.assert_fails(self.kordon("do", f"--cpus={given}", "true"), 125, "--cpus")
+
     def test_more_than_the_host_has_is_all_that_it_has(self):
         self.assertEqual(self.do("--cpus", "1024", "nproc"), f"{len(CPUS)}\n")
 
