@@ -13,7 +13,11 @@
 #include "platform/base/host.h"
 
 #define HIGHEST_ID (UINT32_MAX - 1)
-#define LARGEST_DATABASE (64 * MIB)
+
+struct databases {
+	database_opener *open;
+	const void *place;
+};
 
 static bool is_database(int fd)
 {
@@ -29,7 +33,7 @@ int open_in_root(int root, const char *name, uint64_t flags)
 }
 
 /* NULL if there is none. It is examined before it is opened, since to open a device is to use it. */
-static FILE *open_database(const char *root, const char *name)
+static FILE *open_database(const void *root, const char *name)
 {
 	AUTO_CLOSE int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSE int place = open_in_root(folder, name, O_PATH);
@@ -38,9 +42,9 @@ static FILE *open_database(const char *root, const char *name)
 }
 
 /* By name, or by user->uid if that is NULL. */
-static bool read_account(const char *root, const char *name, struct user *user)
+static bool read_account(struct databases from, const char *name, struct user *user)
 {
-	FILE *file = open_database(root, "/etc/passwd");
+	FILE *file = from.open(from.place, "/etc/passwd");
 	if (!file)
 		return false;
 	const struct passwd *entry;
@@ -56,12 +60,12 @@ static bool read_account(const char *root, const char *name, struct user *user)
 	return entry != NULL;
 }
 
-static uint32_t find_group(const char *root, const char *name)
+static uint32_t find_group(struct databases from, const char *name)
 {
 	uint64_t number;
 	if (parse_number(name, HIGHEST_ID, &number))
 		return (uint32_t)number;
-	FILE *file = open_database(root, "/etc/group");
+	FILE *file = from.open(from.place, "/etc/group");
 	const struct group *entry = NULL;
 	while (file && (entry = fgetgrent(file)) && strcmp(entry->gr_name, name) != 0)
 		;
@@ -71,9 +75,9 @@ static uint32_t find_group(const char *root, const char *name)
 	return entry->gr_gid;
 }
 
-static void add_memberships(const char *root, struct user *user)
+static void add_memberships(struct databases from, struct user *user)
 {
-	FILE *file = open_database(root, "/etc/group");
+	FILE *file = from.open(from.place, "/etc/group");
 	if (!file)
 		return;
 	for (const struct group *entry; (entry = fgetgrent(file));)
@@ -98,20 +102,26 @@ void sort_ids(uint32_t *ids, uint32_t count)
 const char *user_home(const char *root, uint32_t uid)
 {
 	struct user user = { .uid = uid };
-	read_account(root, NULL, &user);
+	read_account((struct databases){ open_database, root }, NULL, &user);
 	return user.home;
 }
 
 struct user user_find(const char *root, const char *spec)
 {
+	return user_find_with(open_database, root, spec);
+}
+
+struct user user_find_with(database_opener *opener, const void *place, const char *spec)
+{
+	struct databases from = { opener, place };
 	char *group = format_string("%s", spec);
 	const char *name = strsep(&group, ":");
 	struct user user = { 0 };
 	uint64_t number;
 	if (parse_number(name, HIGHEST_ID, &number)) {
 		user.uid = (uint32_t)number;
-		read_account(root, NULL, &user);
-	} else if (!read_account(root, name, &user) && strcmp(name, "root") != 0) {
+		read_account(from, NULL, &user);
+	} else if (!read_account(from, name, &user) && strcmp(name, "root") != 0) {
 		die("there is no user '%s' in the sandbox's /etc/passwd; give its number", name);
 	}
 	if (user.uid == 0 && !user.name) {
@@ -119,9 +129,9 @@ struct user user_find(const char *root, const char *spec)
 		user.home = "/root";
 	}
 	if (group)
-		user.gid = find_group(root, group);
+		user.gid = find_group(from, group);
 	else if (user.name)
-		add_memberships(root, &user);
+		add_memberships(from, &user);
 	APPEND(user.groups, user.group_count) = user.gid;
 	sort_ids(user.groups, user.group_count);
 	return user;
@@ -133,7 +143,7 @@ struct user user_of_caller(void)
 	const char *name = getenv("USER"), *home = getenv("HOME");
 	bool has_home = home && home[0] == '/';
 	if (!name || !has_home)
-		read_account("/", NULL, &user);
+		read_account((struct databases){ open_database, "/" }, NULL, &user);
 	user.gid = getegid();
 	user.name = name ?: user.name;
 	user.home = has_home ? home : user.home;

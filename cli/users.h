@@ -2,7 +2,11 @@
  * program has no NSS. */
 #pragma once
 
+#include <stdio.h>
+
 #include "cli/util.h"
+
+#define LARGEST_DATABASE (64 * MIB)
 
 struct user {
 	uint32_t uid, gid;
@@ -16,6 +20,10 @@ struct user user_of_caller(void);
 
 /* `spec` is USER[:GROUP], by name or number, as in Docker. `root` is a host folder. */
 struct user user_find(const char *root, const char *spec);
+/* Opens /etc/passwd or /etc/group, or gives NULL. */
+typedef FILE *database_opener(const void *place, const char *name);
+/* The same, with those files from wherever `opener` finds them. */
+struct user user_find_with(database_opener *opener, const void *place, const char *spec);
 /* NULL if the root's passwd file gives none. */
 const char *user_home(const char *root, uint32_t uid);
 

@@ -1,9 +1,11 @@
 /* `exec` in a named sandbox. The job has a control socket of its own, so the sentry kills it if this process dies.
  * The connection to the keeper stays open meanwhile, which tells it that the sandbox is in use. */
+#include <sys/mman.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "cli/environment.h"
+#include "cli/files/client.h"
 #include "cli/flags.h"
 #include "cli/named/exec_streams.h"
 #include "cli/named/named.h"
@@ -42,10 +44,32 @@ static bool sets_variable(struct strings environment, const char *prefix)
 	return false;
 }
 
-static void change_user(const char *spec, const char *rootfs, const struct policy *policy, struct boot_message *message)
+/* A copy of the file as it is now, since the guest may have added users. */
+static FILE *open_guest_database(const void *state, const char *name)
+{
+	struct files *files;
+	const struct files_user root = { .is.is_privileged = true };
+	int err = files_connect(((const struct state *)state)->monitor, &root, &files);
+	if (err < 0)
+		die("cannot read the sandbox's %s: %s", name, strerror(-err));
+	FILE *copy = NULL;
+	if (files_open(files, name, NULL) == 0)
+		copy = fdopen(must(memfd_create("database", MFD_CLOEXEC), "look up the user"), "w+");
+	struct cursor bytes;
+	for (uint64_t size = 0; copy && size < LARGEST_DATABASE; size += bytes.left)
+		if (files_read(files, size, FILES_DATA_MAX, &bytes) < 0 || !fwrite(bytes.pos, 1, bytes.left, copy))
+			break;
+	files_disconnect(files);
+	if (copy)
+		rewind(copy);
+	return copy;
+}
+
+static void change_user(const char *spec, const struct state *state, const struct policy *policy,
+			struct boot_message *message)
 {
 	struct boot_settings *settings = &message->settings;
-	struct user user = user_find(rootfs ?: "/", spec);
+	struct user user = user_find_with(open_guest_database, state, spec);
 	if (user.uid != settings->uid && !sets_variable(policy->environment, "HOME="))
 		environment_set(&message->envp, format_string("HOME=%s", user.home ?: "/"));
 	if (user.uid != settings->uid && !sets_variable(policy->environment, "USER="))
@@ -66,7 +90,7 @@ static struct boot_message plan(const struct state *state, const struct exec_req
 	message.argv = request->command;
 	message.settings.is_detached = request->is_detached;
 	if (request->user)
-		change_user(request->user, named_root(state), &policy, &message);
+		change_user(request->user, state, &policy, &message);
 	if (request->workdir) {
 		message.workdir = path_from(message.workdir, request->workdir);
 		message.settings.needs_workdir = true;

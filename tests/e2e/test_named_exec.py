@@ -21,6 +21,13 @@ class Exec(SandboxTest):
         flags = "-u root -e A=3 -e B -w ..".split()
         self.assertEqual(self.inside("echo $(id -u) $A $B $HOME; pwd; chown 5 job", *flags), "0 3 2 /root\n/tmp\n")
 
+    def test_it_knows_a_user_who_was_added_inside(self):
+        self.detach("-u", "0")
+        self.inside("echo fresh:x:4711:4712::/srv/fresh:/bin/sh >>/etc/passwd; echo crew:x:4713:fresh >>/etc/group")
+        self.assertEqual(self.inside("echo $(id -u) $(id -G) $HOME", "-u", "fresh"), "4711 4712 4713 /srv/fresh\n")
+        self.assertEqual(self.inside("id -g", "-u", "fresh:crew"), "4713\n")
+        self.assert_fails(self.kordon("exec", "-u", "no-such", "box", "true"), 125, "no-such")
+
     def test_exit_statuses_are_those_of_do(self):
         self.detach()
         for script, code in (("exit 3", 3), ("kill -TERM $$", 143), ("kill -KILL $$", 137)):
