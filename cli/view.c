@@ -245,6 +245,11 @@ static void add_project(struct view *view)
 		return;
 	}
 	node.is.is_project = true;
+	/* An image chooses its own user, who must be able to work there even if the caller is root. */
+	if (view->request->rootfs) {
+		node.is.uid = view->request->guest.uid;
+		node.is.gid = view->request->guest.gid;
+	}
 	if (is_home(view, view->cwd) && !mount_around(view, path, view->volume_count))
 		view_hide_settings(view, path);
 	add_default(view, node);

@@ -193,6 +193,15 @@ class Rootfs(ViewTest):
         self.assertEqual(self.shell(script, "--rootfs", self.root), "0\n/work\nfile\n0\n0\nthe image's\n")
         self.assertEqual(set(self.root.rglob("*")), before)
 
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_the_images_user_can_write_in_roots_folder(self):
+        folder = self.scratch / "roots"
+        write(folder / "file", "")
+        done = subprocess.run([support.KORDON, "do", "--rootfs", self.root, "-u", "app", "sh", "-ec",
+                               "echo >file >new; stat -c %u:%g . file"], cwd=folder, capture_output=True, text=True,
+                              stdin=subprocess.DEVNULL, timeout=60)
+        self.assertEqual((done.stdout, done.stderr), ("77:78\n77:78\n", ""))
+
     def test_users_come_from_the_image(self):
         self.assertEqual(self.shell("id -u; id -G; echo $HOME $USER; echo >file", "--rootfs", self.root, "-u", "app"),
                          "77\n78 99\n/srv/app app\n")
