@@ -64,6 +64,8 @@ struct strings oci_begin(char **argv, const struct syntax *syntax)
 struct state oci_open_alive(const char *id)
 {
 	struct state state = state_open(id);
+	if (state.now.status == STATUS_STOPPED && state_is_named(&state))
+		die("the sandbox %s is not running; kordon start %s runs it again", id, id);
 	if (state.now.status == STATUS_STOPPED || state.now.status == STATUS_CREATING)
 		die("container not running");
 	return state;

@@ -147,6 +147,18 @@ class Restoring(SnapshotTest):
         self.succeed("start", "--no-command", "box")
         self.assertEqual(self.inside("cat file"), "work\n")
 
+    def test_a_secret_is_in_no_file_and_is_needed_again(self):
+        self.env["TOKEN"] = "a-value-that-must-not-be-stored"
+        self.start_counter(*NO_RESOLVER, "--secret", "TOKEN@good.test", "-e", "COPY=" + self.env["TOKEN"])
+        placeholder = self.inside("echo $TOKEN $COPY")
+        self.checkpoint()
+        for path in filter(Path.is_file, self.scratch.rglob("*")):
+            self.assertNotIn(self.env["TOKEN"].encode(), path.read_bytes(), path)
+        self.restore()
+        self.assertEqual(self.inside("echo $TOKEN $COPY", name="new"), placeholder)
+        del self.env["TOKEN"]
+        self.assert_fails(self.try_restore(name="third"), 125, "TOKEN")
+
 
 class BadInput(SnapshotTest):
     def test_a_damaged_snapshot_is_refused_with_the_cause(self):
