@@ -2,6 +2,7 @@
 #include "cli/review/journal.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -10,6 +11,8 @@
 #include "fs/tmp/changes_format.h"
 
 #define JOURNAL_MODE 0600
+/* A million notes. With many more, a manifest would be too large to read. */
+#define LARGEST_CARRIED (16 * MIB)
 
 static const struct changes_header own_header = { JOURNAL_MAGIC, JOURNAL_VERSION };
 
@@ -84,11 +87,30 @@ void journal_add(struct journal *journal, const struct place *place, uint64_t st
 		append(journal, &(struct journal_note){ place->key, stamp }, sizeof(struct journal_note));
 }
 
-void journal_copy(int from_folder, int to_folder)
+const char *journal_to_text(int folder)
 {
 	size_t length;
-	char *bytes = read_file(from_folder, JOURNAL_FILE, &length);
-	if (bytes)
-		replace_file(to_folder, JOURNAL_FILE, bytes, length, JOURNAL_MODE);
+	char *bytes = read_file(folder, JOURNAL_FILE, &length);
+	if (!bytes || length > LARGEST_CARRIED) {
+		free(bytes);
+		return NULL;
+	}
+	char *text = resize_array(NULL, 2 * length + 1, 1);
+	text[0] = '\0';
+	for (size_t i = 0; i < length; i++)
+		snprintf(text + 2 * i, sizeof("ff"), "%02x", (uint8_t)bytes[i]);
+	free(bytes);
+	return text;
+}
+
+void journal_from_text(int folder, const char *text)
+{
+	size_t length = strlen(text) / 2;
+	if (!length)
+		return;
+	uint8_t *bytes = resize_array(NULL, length, 1);
+	for (size_t i = 0; i < length; i++)
+		bytes[i] = (uint8_t)strtoul((char[]){ text[2 * i], text[2 * i + 1], '\0' }, NULL, 16);
+	replace_file(folder, JOURNAL_FILE, bytes, length, JOURNAL_MODE);
 	free(bytes);
 }

@@ -28,5 +28,7 @@ bool journal_has(const struct journal *journal, const struct place *place, uint6
 bool journal_knows(const struct journal *journal, const struct place *place);
 /* Dies on failure. */
 void journal_add(struct journal *journal, const struct place *place, uint64_t stamp);
-/* For a copy of the sandbox, which shares its past. A failure loses only the notes. */
-void journal_copy(int from_folder, int to_folder);
+/* The file in hex, or NULL, and back: a snapshot carries it, since what is restored shares the sandbox's past.
+ * A failure loses only the notes. */
+const char *journal_to_text(int folder);
+void journal_from_text(int folder, const char *text);

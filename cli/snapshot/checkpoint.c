@@ -5,6 +5,7 @@
 
 #include "cli/image/image.h"
 #include "cli/oci/commands.h"
+#include "cli/review/journal.h"
 #include "cli/snapshot/capture.h"
 #include "cli/snapshot/snapshot.h"
 #include "platform/base/host.h"
@@ -65,6 +66,16 @@ struct json_object *manifest_for(const char *name, struct field record)
 	return manifest;
 }
 
+/* What `apply` has written so far is then no conflict for a sandbox that is restored. */
+static struct json_object *manifest_of(const struct state *state)
+{
+	struct json_object *manifest = manifest_for(state->id, state->record);
+	const char *applied = journal_to_text(state->folder);
+	if (applied)
+		put_text(manifest, "applied", applied);
+	return manifest;
+}
+
 /* A paused sentry has to run to answer, but its guests are frozen meanwhile. The caller releases `capture`. */
 static const char *capture_state(struct state *state, struct sink sinks[SNAPSHOT_PARTS], struct capture *capture)
 {
@@ -109,7 +120,7 @@ int checkpoint_command(UNUSED int argc, char **argv)
 				      ?: capture_state(&state, draft.sinks, &capture);
 	if (failure || options.leaves_running)
 		capture_release(&capture);
-	failure = failure ?: snapshot_commit(&draft, manifest_for(id, state.record));
+	failure = failure ?: snapshot_commit(&draft, manifest_of(&state));
 	snapshot_end(&draft);
 	if (failure)
 		die("cannot save %s in %s, so both are as they were: %s", id, options.path, failure);
@@ -128,7 +139,7 @@ struct snapshot snapshot_in_memory(struct state *state)
 	if (failure)
 		die("cannot copy %s: %s", state->id, failure);
 	return (struct snapshot){
-		.manifest = { manifest_for(state->id, state->record), state->path, "", 0 },
+		.manifest = { manifest_of(state), state->path, "", 0 },
 		.files = { sink_seal(&sinks[PART_STATE]), sink_seal(&sinks[PART_PAGES]) },
 		.is_own = true,
 	};

@@ -7,7 +7,6 @@
 #include "cli/launch.h"
 #include "cli/oci/commands.h"
 #include "cli/oci/create.h"
-#include "cli/review/journal.h"
 #include "cli/snapshot/snapshot.h"
 #include "platform/base/host.h"
 
@@ -87,17 +86,6 @@ static void remove_copies(const char *const *names, uint32_t count)
 	}
 }
 
-/* What `apply` has written for the original is then no conflict for the copy. */
-static void share_applied(const struct state *original, const char *name)
-{
-	struct state copy;
-	if (state_is_named(original) && state_find(name, false, &copy)) {
-		journal_copy(original->folder, copy.folder);
-		host_close(copy.folder);
-		host_close(copy.monitor);
-	}
-}
-
 int fork_command(UNUSED int argc, char **argv)
 {
 	const struct syntax syntax = {
@@ -121,7 +109,6 @@ int fork_command(UNUSED int argc, char **argv)
 			remove_copies(names.items, i);
 			return EXIT_FAILURE;
 		}
-		share_applied(&original, names.items[i]);
 	}
 	return EXIT_SUCCESS;
 }

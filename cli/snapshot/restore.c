@@ -7,6 +7,7 @@
 #include "cli/named/record.h"
 #include "cli/oci/commands.h"
 #include "cli/oci/create.h"
+#include "cli/review/journal.h"
 #include "cli/snapshot/snapshot.h"
 #include "cli/supervise.h"
 #include "platform/base/host.h"
@@ -91,6 +92,9 @@ int restore_named(const char *name, const struct snapshot *snapshot, struct gran
 	if (plan.is_fresh) {
 		host_close(state.lock);
 		state = named_claim(name, &naming, message);
+		/* Notes from elsewhere could have `apply` overwrite the host's changes. */
+		if (snapshot->is_own)
+			journal_from_text(state.folder, field_string(field_of(snapshot->manifest, "applied"), ""));
 	} else {
 		plan.earlier_record = named_replace(&state, &naming, message);
 	}

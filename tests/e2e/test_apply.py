@@ -95,6 +95,18 @@ class Applying(ReviewTest):
         self.succeed("apply", "copy")
         self.assertEqual(self.files(), {"kept": "12"})
 
+    def test_a_snapshot_knows_what_was_applied_before_it_but_not_after(self):
+        self.detach()
+        self.inside("printf 1 | tee early >late")
+        self.succeed("apply", "box")
+        self.succeed("checkpoint", "--image-path", self.scratch / "image", "--leave-running", "box")
+        self.inside("printf box >late")
+        self.succeed("apply", "box")
+        self.succeed("restore", "--image-path", self.scratch / "image", "copy")
+        self.inside("printf 2 | tee -a early >>late", name="copy")
+        self.assertEqual(self.kordon("apply", "copy").returncode, 1)
+        self.assertEqual(self.files(), {"early": "12", "late": "box"})
+
     def test_git_and_hidden_paths_are_skipped_unless_they_are_named(self):
         before = {".git/config": "old", ".env": "secret", "gone/.env": "secret", "gone/file": "old"}
         for name, text in before.items():
