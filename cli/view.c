@@ -62,7 +62,7 @@ static const struct fixed_node empty_nodes[] = {
 static const struct boot_node *mount_around(const struct view *view, const char *path, uint32_t count)
 {
 	const struct boot_node *found = NULL;
-	for (const struct boot_node *node = view->message->nodes; node < view->message->nodes + count; node++)
+	for (const struct boot_node *node = view->message->nodes; node && node < view->message->nodes + count; node++)
 		if (node->is.kind <= NODE_TMP && path_below(path, node->path) &&
 		    (!found || path_below(node->path, found->path)))
 			found = node;

@@ -136,7 +136,7 @@ static void launch(struct bundle *bundle, int console)
 {
 	struct boot_settings *settings = &bundle->message.settings;
 	take_host_settings(bundle->process);
-	enum network_place place = namespaces_enter(bundle->platform);
+	enum network_place place = namespaces_move_in(bundle->platform);
 	bool offline = is_listed(globals.network, "none");
 	settings->host_network = is_listed(globals.network, "host") || (place == NETWORK_OF_HOST && !offline);
 	monitor.takes_network = place == NETWORK_OF_CONTAINER && !offline && !settings->host_network;

@@ -149,7 +149,7 @@ static void become_its_root(void)
 	prctl(PR_SET_DUMPABLE, 1);
 }
 
-enum network_place namespaces_enter(struct field platform)
+enum network_place namespaces_move_in(struct field platform)
 {
 	struct wanted wanted = wanted_by(platform);
 	enum network_place place = NETWORK_OF_HOST;

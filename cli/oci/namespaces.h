@@ -12,7 +12,7 @@ enum network_place {
 
 /* `platform` is the bundle's "linux". */
 void namespaces_check(struct field platform);
-enum network_place namespaces_enter(struct field platform);
+enum network_place namespaces_move_in(struct field platform);
 /* Whether it asks to be in a pid namespace that exists already. */
 bool namespaces_share_pids(struct field platform);
 

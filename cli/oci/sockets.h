@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 
 int socket_listen(int folder, const char *name);
-int socket_connect(int folder, const char *name, int type);
+/* The sentry has a function of this name too, and a fuzzer links both. */
+int socket_connect(int folder, const char *name, int type) __asm__("cli_socket_connect");
 
 /* Sends an engine a descriptor with a name, as --console-socket and --pidfd-socket ask. Dies on failure. */
 void socket_hand_over(const char *path, int fd, const char *name);

@@ -223,7 +223,7 @@ static void remove_all(struct run *run, const struct change_list *list)
 
 static void add_all(struct run *run, const struct change_list *list)
 {
-	for (struct change *change = list->items; change < list->items + list->count; change++) {
+	for (struct change *change = list->items; change && change < list->items + list->count; change++) {
 		if (!change->place || !change->after.mode || S_ISDIR(change->before.mode))
 			continue;
 		int err = 0;

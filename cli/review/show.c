@@ -186,14 +186,14 @@ static void put_table(FILE *file, const struct row *rows, size_t count)
 {
 	uint64_t added = 0, removed = 0, most = 0;
 	size_t width = 0;
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct row *row = rows; row && row < rows + count; row++) {
 		width = max(width, min(strlen(row->path), (size_t)STAT_NAME_WIDTH_MAX));
 		most = max(most, row->counts.added + row->counts.removed);
 		added += row->counts.added;
 		removed += row->counts.removed;
 	}
 	int digits = max(snprintf(NULL, 0, "%" PRIu64, most), (int)strlen("Bin"));
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct row *row = rows; row && row < rows + count; row++) {
 		uint64_t lines = row->counts.added + row->counts.removed;
 		fprintf(file, " %-*s | ", (int)width, row->path);
 		if (row->counts.is_binary)

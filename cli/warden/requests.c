@@ -33,7 +33,8 @@ static bool is_route_host(const struct secret_route *route, const char *claim)
 static const char *check(const struct secret_route *route, const struct http_head *head)
 {
 	uint32_t hosts = 0;
-	for (const struct http_header *header = head->headers; header < head->headers + head->header_count; header++)
+	for (const struct http_header *header = head->headers; header && header < head->headers + head->header_count;
+	     header++)
 		if (header_is(header->name, "host") && (hosts++ || !is_route_host(route, header->value)))
 			return "its Host header is not the secret's host";
 	if (hosts == 0)
@@ -48,7 +49,8 @@ static const char *check(const struct secret_route *route, const struct http_hea
 static void write_headers(struct exchange *exchange, const struct http_head *head, struct evbuffer *out)
 {
 	struct strings used = { 0 };
-	for (const struct http_header *header = head->headers; header < head->headers + head->header_count; header++) {
+	for (const struct http_header *header = head->headers; header && header < head->headers + head->header_count;
+	     header++) {
 		if (header_is(header->name, dropped_headers))
 			continue;
 		buffer_add_text(out, header->name);

@@ -25,7 +25,8 @@ void exchange_stop_inflating(struct exchange *exchange)
 /* Some servers compress although they were asked not to. */
 static const char *prepare_to_decode(struct exchange *exchange, const struct http_head *head)
 {
-	for (const struct http_header *header = head->headers; header < head->headers + head->header_count; header++) {
+	for (const struct http_header *header = head->headers; header && header < head->headers + head->header_count;
+	     header++) {
 		if (!header_is(header->name, "content-encoding") || !*header->value ||
 		    header_is(header->value, "identity"))
 			continue;
@@ -44,7 +45,8 @@ static void write_head(struct exchange *exchange, const struct http_head *head)
 	struct evbuffer *out = exchange->to_guest;
 	scrub_text(head->subject);
 	evbuffer_add_printf(out, "HTTP/1.%d %03u %s\r\n", !head->is_old, head->status, head->subject);
-	for (const struct http_header *header = head->headers; header < head->headers + head->header_count; header++) {
+	for (const struct http_header *header = head->headers; header && header < head->headers + head->header_count;
+	     header++) {
 		/* The warden can give neither ranges nor other protocols. */
 		if (header_is(header->name, "accept-ranges alt-svc") ||
 		    (exchange->inflater && header_is(header->name, "content-encoding")))

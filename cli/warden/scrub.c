@@ -29,7 +29,7 @@ char *base64_of(const void *bytes, size_t length)
 
 static void add_pattern(const char *text, size_t length)
 {
-	for (const struct cursor *known = patterns; known < patterns + pattern_count; known++)
+	for (const struct cursor *known = patterns; known && known < patterns + pattern_count; known++)
 		if (known->left == length && memcmp(known->pos, text, length) == 0)
 			return;
 	APPEND(patterns, pattern_count) =

@@ -33,7 +33,7 @@ char *digest_finish(EVP_MD_CTX *state)
 	return format_string("sha%u:%s", length * CHAR_BIT, digits);
 }
 
-char *digest_of(const char *like, const void *bytes, size_t length)
+char *digest_of_bytes(const char *like, const void *bytes, size_t length)
 {
 	EVP_MD_CTX *state = digest_start(like);
 	digest_add(state, bytes, length);

@@ -11,7 +11,7 @@ void digest_add(EVP_MD_CTX *state, const void *bytes, size_t length);
 /* Frees the state. */
 char *digest_finish(EVP_MD_CTX *state);
 
-char *digest_of(const char *like, const void *bytes, size_t length);
+char *digest_of_bytes(const char *like, const void *bytes, size_t length);
 char *digest_of_file(const char *like, int fd);
 
 /* Dies unless they are equal. `what` is "a layer" or the like. */

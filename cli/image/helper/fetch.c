@@ -92,8 +92,8 @@ static void fetch_blobs(const struct job *job, struct registry *registry, const 
 	struct document config;
 	if (!(config.text = read_file(job->store.fd, manifest->config.file, &config.length)))
 		die("cannot read its configuration: %m");
-	config_check(document_parse(config, NULL, "its configuration"), manifest->layer_count);
-	if (is_stored(job, digest_of(SHA256_PREFIX, config.text, config.length)))
+	config_check(document_fields(config, NULL, "its configuration"), manifest->layer_count);
+	if (is_stored(job, digest_of_bytes(SHA256_PREFIX, config.text, config.length)))
 		return;
 	for (uint32_t i = 0; i < manifest->layer_count; i++) {
 		fetch_blob(registry, job->store.fd, &manifest->layers[i], done);
@@ -110,9 +110,9 @@ void fetch(const struct job *job)
 	struct response response = registry_get(&registry, format_string("manifests/%s", version), NULL);
 	const char *digest = is_digest(version) ? version : response.digest;
 	if (!digest || !is_digest(digest))
-		digest = digest_of(SHA256_PREFIX, response.body.text, response.body.length);
+		digest = digest_of_bytes(SHA256_PREFIX, response.body.text, response.body.length);
 	struct field fields =
-		manifest_find(document_parse(response.body, digest, "its manifest"), load_manifest, &registry);
+		manifest_find(document_fields(response.body, digest, "its manifest"), load_manifest, &registry);
 	struct manifest manifest = manifest_parse(fields);
 	fetch_blobs(job, &registry, &manifest);
 

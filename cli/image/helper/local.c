@@ -86,7 +86,7 @@ static bool are_rivals(const struct choice *a, const struct choice *b)
 static struct field choose(const struct choice *choices, size_t count, const char *version)
 {
 	const struct choice *best = NULL;
-	for (const struct choice *choice = choices; choice < choices + count; choice++) {
+	for (const struct choice *choice = choices; choice && choice < choices + count; choice++) {
 		if (!is_wanted(choice, version))
 			continue;
 		if (best && are_rivals(best, choice))
@@ -106,7 +106,7 @@ static struct field choose(const struct choice *choices, size_t count, const cha
 static struct manifest from_layout(int folder, const char *version)
 {
 	static const char *const name_keys[] = { "io.containerd.image.name", "org.opencontainers.image.ref.name" };
-	struct field index = document_parse(local_read(folder, LAYOUT_INDEX), NULL, LAYOUT_INDEX);
+	struct field index = document_fields(local_read(folder, LAYOUT_INDEX), NULL, LAYOUT_INDEX);
 	struct choice *choices = NULL;
 	size_t count = 0;
 	for_each_item(entry, field_of(index, "manifests")) {

@@ -32,10 +32,10 @@ struct blob blob_of(struct field descriptor)
 			      store_blob_file(digest) };
 }
 
-struct field document_parse(struct document document, const char *digest, const char *what)
+struct field document_fields(struct document document, const char *digest, const char *what)
 {
 	if (digest)
-		digest_check(digest_of(digest, document.text, document.length), digest, what);
+		digest_check(digest_of_bytes(digest, document.text, document.length), digest, what);
 	return field_parse(document.text, document.length, what);
 }
 
@@ -80,7 +80,7 @@ struct field manifest_find(struct field start, struct document (*load)(const str
 		if (depth == DEEPEST_INDEX)
 			die("its indexes are nested more than %d deep", DEEPEST_INDEX);
 		struct blob blob = choose_platform(field_of(found, "manifests"));
-		found = document_parse(load(&blob, context), blob.digest, "a manifest");
+		found = document_fields(load(&blob, context), blob.digest, "a manifest");
 	}
 	return found;
 }

@@ -24,7 +24,7 @@ struct document {
 
 struct blob blob_of(struct field descriptor);
 /* Checks it against the digest, if there is one. `what` names it in messages. */
-struct field document_parse(struct document document, const char *digest, const char *what);
+struct field document_fields(struct document document, const char *digest, const char *what);
 
 /* How well an index's entry suits this host: 0 for not at all. */
 int platform_rank(struct field entry);

@@ -86,7 +86,7 @@ static const char *ask_for_token(const struct registry *registry, const char *ch
 	struct response response = http_send(&request);
 	if (response.fault || response.status != HTTP_OK)
 		give_up(registry, &response);
-	struct field answer = document_parse(response.body, NULL, "the registry's token");
+	struct field answer = document_fields(response.body, NULL, "the registry's token");
 	const char *token = field_string(field_of(answer, "token"), "");
 	return format_string("Bearer %s",
 			     token[0] ? token : field_string(field_required(field_of(answer, "access_token")), ""));

@@ -109,9 +109,9 @@ void unpack(const struct job *job)
 	confine_for_unpack(job);
 	struct source source = open_source(job);
 	struct document document = local_read(source.folder, source.manifest.config.file);
-	struct field config = document_parse(document, source.manifest.config.digest, "its configuration");
+	struct field config = document_fields(document, source.manifest.config.digest, "its configuration");
 	struct strings contents = config_check(config, source.manifest.layer_count);
-	const char *id = digest_of(SHA256_PREFIX, document.text, document.length);
+	const char *id = digest_of_bytes(SHA256_PREFIX, document.text, document.length);
 
 	struct json_object *facts = json_object_new_object();
 	put_text(facts, "id", id);
