@@ -72,6 +72,7 @@ include cli/warden/secrets.mk
 include cli/review/review.mk
 include cli/files/files.mk
 include cli/audit/audit.mk
+include tests/fuzz/parsers/parsers.mk
 include tests/fuzz/sentry/sentry.mk
 include packaging/packaging.mk
 

@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from . import parsers
 from .project import BUILD, TOP
 from .report import Outcome, Report, run, side_by_side
 
@@ -14,6 +15,7 @@ FLAGS = "--enable-sanitizers CC=clang CFLAGS=-g CPPFLAGS=-fsanitize=fuzzer-no-li
 SEEDS = TOP / "tests/fuzz/sentry/seeds"
 FINDINGS = TOP / "tests/fuzz/sentry/findings"
 SENTRY_TARGETS = ("calls", "faults", "snapshots", "sweep")
+LONE_TARGETS = ("packets", "egress")
 SWEPT_IN_CI = ("files-tmp.txt", "processes.txt")
 CANNOT_BE_SAVED = ("tracing.txt",)
 CANNOT_ISOLATE = "fuzz-sentry needs user, mount and network namespaces"
@@ -50,7 +52,9 @@ def sentry_round(report: Report) -> None:
 
 
 def program_of(target: str) -> str:
-    return "fuzz-sentry" if target in SENTRY_TARGETS else f"fuzz-{target}"
+    if target in SENTRY_TARGETS:
+        return "fuzz-sentry"
+    return f"fuzz-{target}" if target in LONE_TARGETS else parsers.PROGRAM
 
 
 def long_run(target: str, minutes: float) -> bool:
@@ -60,6 +64,8 @@ def long_run(target: str, minutes: float) -> bool:
         folder.mkdir(parents=True, exist_ok=True)
     command = [str(FOLDER / program_of(target)), f"-artifact_prefix={store}/findings/{target}-",
                f"-max_total_time={max(round(minutes * 60), 1)}", "-max_len=16384"]
+    if program_of(target) == parsers.PROGRAM:
+        return parsers.long_run(command, target, corpus, minutes * 60)
     if target == "sweep":
         command += map(str, sorted(SEEDS.iterdir()))
     else:

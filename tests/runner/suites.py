@@ -11,7 +11,7 @@ from typing import Optional
 
 from tests.rigs import namespace
 
-from . import fuzzing
+from . import fuzzing, parsers
 from .project import BUILD, TOP
 from .report import Outcome, Report, run, side_by_side
 
@@ -55,6 +55,8 @@ def fuzz(report: Report) -> None:
         report.check("fuzz the packet path", run([folder / "fuzz-packets", *FUZZ_ROUND], folder))
     if build(report, "build the fuzzer of egress", folder, flags, "fuzz-egress"):
         report.check("fuzz the parsers of egress", run([folder / "fuzz-egress", *FUZZ_ROUND], folder))
+    if build(report, "build the fuzzer of the other parsers", folder, flags, parsers.PROGRAM):
+        parsers.short_round(report, folder)
 
 
 def lay_out(folder: Path, user: Optional[int]) -> None:
