@@ -83,6 +83,11 @@ static const char *path_of(const struct setting *setting, struct value value)
 	return format_string("%s/%s", strcmp(value.folder, "/") == 0 ? "" : value.folder, path);
 }
 
+static bool means_stdout(const struct setting *setting, const char *text)
+{
+	return strcmp(text, "-") == 0 && is_listed(setting->name, "diff report");
+}
+
 static const char *image_of(const struct setting *setting, struct value value)
 {
 	bool is_path = starts_with(value.text, "./") || starts_with(value.text, "../");
@@ -159,7 +164,7 @@ void setting_apply(const struct setting *setting, struct policy *policy, const c
 		*(const char **)member = text;
 		break;
 	case SETTING_PATH:
-		*(const char **)member = path_of(setting, value);
+		*(const char **)member = means_stdout(setting, text) ? "/dev/stdout" : path_of(setting, value);
 		break;
 	case SETTING_IMAGE:
 		*(const char **)member = image_of(setting, value);

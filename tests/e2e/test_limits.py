@@ -156,6 +156,13 @@ class CpuTime(ReportTest):
         wait_until(seen, "the guest's CPU time is passed on")
 
 
+class StandardOutput(ReportTest):
+    def test_a_dash_stands_for_it(self):
+        self.assertEqual(json.loads(self.do("--report", "-", "true"))["reason"], "exited")
+        self.assertIn("diff --git a/new b/new", self.do("--diff", "-", "touch", "new"))
+        self.assertFalse((self.project / "-").exists())
+
+
 @unittest.skipIf(len(CPUS) < 2, "needs two CPUs")
 class Cpus(ReportTest):
     def allowed(self, run):
