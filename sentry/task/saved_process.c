@@ -153,6 +153,7 @@ static void join_family(const struct record *record, struct process *process)
 		return;
 	}
 	LOAD_CHECK(!process->parent->zombie && process->parent->container == process->container);
+	LOAD_CHECK(pid_namespace_is_within(process->pids, process->parent->pids));
 	list_append(&process->parent->children, &process->sibling_node);
 	LOAD_CHECK(!list_empty(&group->members) || process_group_list(group));
 	process_join_group(process, group);
@@ -177,8 +178,11 @@ static void *create_process(const struct record *record)
 		return process;
 	for (struct pid_namespace *pids = process->pids; pids; pids = pids->parent)
 		pids->living++;
-	if (process->pids && load_uint(record, "is-init", true))
+	if (process->pids && load_uint(record, "is-init", true)) {
+		/* As it ends, an init reaps all its children and waits for the rest of its namespace. */
+		LOAD_CHECK(!process->pids->init && process->parent->pids != process->pids);
 		process->pids->init = process;
+	}
 	return process;
 }
 

@@ -123,6 +123,8 @@ static void link_task(const struct record *record, void *object)
 	struct task *task = object;
 	if (!lives(task))
 		return;
+	/* A namespace that ends finds its tasks by their numbers. */
+	LOAD_CHECK(task_own_tid(task) != 0);
 	task->frozen.place = (uint8_t)load_uint(record, "place", FROZEN_PLACES - 1);
 	load_members(record, call_members, task);
 	LOAD_CHECK(task->restart.number != SYS_restart_syscall);

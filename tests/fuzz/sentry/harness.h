@@ -66,7 +66,7 @@ struct run {
 	char damages[LINE_BYTES]; /* the rest of that step */
 };
 
-_Noreturn void sandbox_run(struct run *run, void (*leave)(void));
+_Noreturn void sandbox_run(struct run *given, void (*given_leave)(void));
 
 /* fake_platform.c: hands the steps to tasks, one at a time, each when all tasks are asleep. */
 
