@@ -59,8 +59,8 @@ enum action {
 static void seed_ldisc(void)
 {
 	static const char keys[] = "one\ttwo\x7f\x17\x16\x03\x12\x15\xc3\xa9\x7f\x13x\x11\r\x04";
-	for (uint8_t action = 0; action < ACTIONS; action++) {
-		seed_put((uint8_t[]){ action, 1 }, 2);
+	for (enum action action = 0; action < ACTIONS; action++) {
+		seed_put((uint8_t[]){ (uint8_t)action, 1 }, 2);
 		if (action == CONFIGURE)
 			seed_piece(&ldisc_defaults, sizeof(ldisc_defaults));
 		else
