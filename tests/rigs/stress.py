@@ -15,14 +15,18 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.e2e.support import KORDON, SYSTEM_PATH, descendants
+from tests.runner.project import BUILD
 
+KORDON = Path(os.environ.get("KORDON_BUILD", BUILD)) / "kordon"
 LIMITS = ["--memory", "1g", "--pids", "500", "--disk", "512m"]
 GRACE = 15  # seconds that a stressor may take to wind down
 NO_RESOURCE, NOT_IMPLEMENTED = 3, 4  # stress-ng's exit statuses
 EXCUSES = re.compile(r"skip|not (implemented|supported|available)|disabled", re.IGNORECASE)
 NOBODY = ("-u", "65534")
 NOT_AS_ROOT = ("bad-ioctl", "exec", "spawn")
+# At their own sizes these outgrow LIMITS, or finish no round in a second.
+SIZES = {"iomix": "--iomix-bytes=32m", "sync-file": "--sync-file-bytes=8m", "tree": "--tree-size=1000",
+         "memrate": "--memrate-bytes=4m", "forkheavy": "--forkheavy-procs=32"}
 # These fail for want of a feature. They still run, and must not hurt the sentry.
 LACKS = {
     "binderfs": "no binderfs",
@@ -44,15 +48,16 @@ LACKS = {
 }
 SOAK = ("fork", "exec", "pthread", "mmap", "open", "dentry", "rename", "pipe", "sock", "udp", "sockpair", "epoll",
         "timer", "sigq", "futex", "inotify", "shm-sysv", "mq")
-SOAK_ROUND = 2  # seconds
-SLACK = {"KiB of memory": 8192, "descriptors": 8, "processes": 4}
+SOAK_ROUND = 3  # seconds
+SOAK_REST = 2.5  # seconds
+SLACK = {"KiB of memory": 4096, "descriptors": 8, "processes": 4}
 
 
 def sandbox(folder: Path, seconds: float, *command: str) -> "subprocess.Popen[str]":
     flags = [*LIMITS, "--timeout", str(seconds), "--report", str(folder / "report.json"), "-w", "/tmp"]
     (folder / "project").mkdir(exist_ok=True)
     return subprocess.Popen([str(KORDON), "do", *flags, *command], cwd=folder / "project", text=True, errors="replace",
-                            env={"PATH": SYSTEM_PATH, "HOME": str(folder)}, stdin=subprocess.PIPE,
+                            env={"PATH": "/usr/bin:/bin", "HOME": str(folder)}, stdin=subprocess.PIPE,
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
@@ -64,16 +69,16 @@ def first_line(output: str, pattern: "str | re.Pattern[str]") -> str:
 def run_stressor(folder: Path, name: str, seconds: int) -> tuple[str, str]:
     """The verdict and its cause. To pass, a stressor has to count some work."""
     run = sandbox(folder, seconds + GRACE, *(NOBODY if name in NOT_AS_ROOT else ()), "stress-ng", f"--{name}", "1",
-                  "--verify", "--timeout", str(seconds), "--metrics-brief")
+                  *SIZES.get(name, "").split(), "--verify", "--timeout", str(seconds), "--metrics-brief")
     output = run.communicate()[0]
     report = json.loads((folder / "report.json").read_text())
     if report["reason"] != "exited":
         return "failed", f"{report['reason']}: {report.get('detail', run.returncode)}"
     if "--pathological" in output:
         return "skipped", "stress-ng holds it back as one that may hang a machine"
-    if name in LACKS and run.returncode:
-        return "skipped", LACKS[name]
     if run.returncode not in (0, NO_RESOURCE, NOT_IMPLEMENTED) or "stress-ng: fail:" in output:
+        if name in LACKS:
+            return "skipped", LACKS[name]
         return "failed", first_line(output, "fail:|error:|terminated") or f"exit status {run.returncode}"
     counted = re.search(rf"\] {re.escape(name)} +[1-9]\d* ", output)
     if run.returncode or not counted:
@@ -91,14 +96,24 @@ def run_each(folder: Path, names: list[str], seconds: int) -> bool:
     return verdicts["passed"] > 0 and not verdicts["failed"]
 
 
+def family(pid: int) -> list[int]:
+    table = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True)
+    pairs, found = [list(map(int, line.split())) for line in table.splitlines()], [pid]
+    for member in found:
+        found += [child for child, parent in pairs if parent == member]
+    return found
+
+
 def weigh(pid: int) -> dict[str, int]:
     """What the host holds for a sandbox. Guest pages are in memory files, whether or not a process maps them."""
-    memory, descriptors, processes = 0, 0, [pid, *descendants(pid)]
+    memory, descriptors, processes = 0, 0, family(pid)
     files: dict[int, int] = {}
     for process in processes:
         try:
             status = Path(f"/proc/{process}/status").read_text()
             memory += sum(map(int, re.findall(r"(?:RssAnon|VmPTE):\s+(\d+)", status)))
+            if status.startswith("Name:\tkordon-stub"):  # its first task shares the sentry's descriptors
+                continue
             for link in Path(f"/proc/{process}/fd").iterdir():
                 descriptors += 1
                 if os.readlink(link).startswith("/memfd:"):
@@ -108,12 +123,22 @@ def weigh(pid: int) -> dict[str, int]:
     return dict(zip(SLACK, (memory + sum(files.values()), descriptors, len(processes))))
 
 
+def weigh_at_rest(pid: int) -> dict[str, int]:
+    """The sentry hands freed pages back to the host little by little."""
+    last = weigh(pid)
+    while True:
+        time.sleep(SOAK_REST)
+        previous, last = last, weigh(pid)
+        if all(last[what] >= previous[what] for what in last):
+            return last
+
+
 def is_flat(samples: list[dict[str, int]]) -> bool:
-    """Compares the last third with the middle one. In the first, caches and pools fill."""
+    """Compares the last third's median with the middle third's peak. In the first third, caches and pools fill."""
     third, verdicts = len(samples) // 3, []
     for what, slack in SLACK.items():
-        before, after = (statistics.median(sample[what] for sample in part)
-                         for part in (samples[third:-third], samples[-third:]))
+        before = max(sample[what] for sample in samples[third:-third])
+        after = statistics.median(sample[what] for sample in samples[-third:])
         verdicts.append(after <= before + slack)
         print(f"{'passed' if verdicts[-1] else 'failed':8}{what}: {before:.0f}, then {after:.0f}")
     print(f"{sum(verdicts)} passed, {verdicts.count(False)} failed, 0 skipped")
@@ -134,7 +159,7 @@ def soak(folder: Path, seconds: int) -> bool:
             if (line := run.stdout.readline()) != "done\n":
                 print(f"{line}{run.stdout.read()}0 passed, 1 failed, 0 skipped")
                 return False
-            samples.append(weigh(run.pid))
+            samples.append(weigh_at_rest(run.pid))
             print(", ".join(f"{count} {what}" for what, count in samples[-1].items()), flush=True)
     return is_flat(samples) and run.returncode == 0
 
