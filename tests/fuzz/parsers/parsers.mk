@@ -27,6 +27,7 @@ fuzz_parsers_SOURCES = \
 	tests/fuzz/parsers/mcp.c \
 	tests/fuzz/parsers/messages.c \
 	tests/fuzz/parsers/programs.c \
+	tests/fuzz/parsers/resolver.c \
 	tests/fuzz/parsers/secrets.c \
 	tests/fuzz/parsers/settings.c \
 	tests/fuzz/parsers/snapshots.c \
