@@ -3,7 +3,7 @@
 WARNINGS = -Wall -Wextra -Wvla $(WERROR)
 AM_CPPFLAGS = -D_GNU_SOURCE $(FORTIFY) -I$(top_srcdir) -I$(top_builddir) $(SECCOMP_CFLAGS) $(ELF_CFLAGS) $(JSON_CFLAGS)
 AM_CFLAGS = -std=gnu17 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-aliasing \
-	$(SANITIZERS)
+	$(ZEROED_LOCALS) $(SANITIZERS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack
 ARFLAGS = cr
 

@@ -43,6 +43,19 @@ AC_SUBST([SANITIZERS])
 AC_SUBST([STATIC_PIE])
 AC_SUBST([FORTIFY])
 
+# gcc has it from 12. Before 16, clang asks for the second flag.
+AC_MSG_CHECKING([how $CC zeroes local variables])
+saved_CFLAGS=$CFLAGS
+for ZEROED_LOCALS in -ftrivial-auto-var-init=zero \
+	"-ftrivial-auto-var-init=zero -enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang" ""; do
+	CFLAGS="$saved_CFLAGS $ZEROED_LOCALS"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM()], [break])
+done
+CFLAGS=$saved_CFLAGS
+AC_MSG_RESULT([${ZEROED_LOCALS:-it cannot}])
+AS_IF([test -z "$ZEROED_LOCALS"], [AC_MSG_WARN([local variables will not be zeroed; use gcc 12 or clang])])
+AC_SUBST([ZEROED_LOCALS])
+
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([ELF], [libelf])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.15])

@@ -9,6 +9,12 @@
 #define MUST_USE __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
+/* The build zeroes all other locals. For a large buffer on a hot path, of which only bytes just written are read. */
+#if __has_attribute(uninitialized)
+#define NOT_ZEROED __attribute__((uninitialized))
+#else
+#define NOT_ZEROED
+#endif
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
