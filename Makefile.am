@@ -63,6 +63,7 @@ include cli/cli.mk
 include cli/image/image.mk
 include cli/keeper/keeper.mk
 include cli/oci/oci.mk
+include cli/debug/debug.mk
 include cli/driver/driver.mk
 include cli/mcp/mcp.mk
 include cli/policy/policy.mk

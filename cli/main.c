@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
+#include "cli/debug/debug.h"
 #include "cli/driver/driver.h"
 #include "cli/globals.h"
 #include "cli/image/commands.h"
@@ -30,6 +31,7 @@ static const struct command {
 	{ "mcp", "give a model a sandbox as tools, on stdio", mcp_command },
 	{ "audit", "show or verify an audit log", audit_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
+	{ "debug", "show what a running sandbox is doing", debug_command },
 	{ "syscalls", "list the system calls that a guest can make", syscalls_command },
 	{ "create", "set up a container from an OCI bundle", create_command },
 	{ "start", "let its command run, or run a named sandbox again", start_command },
@@ -58,7 +60,6 @@ static const struct command {
 
 static const char *const planned_commands[] = {
 	"serve",
-	"debug",
 };
 
 static char *usage(void)

@@ -23,7 +23,7 @@ static bool report_is_valid(const struct control_report *report)
 	if (report->kind == REPORT_ENDED)
 		return report->value <= HIGHEST_WAIT_STATUS && (WIFEXITED(report->value) || WIFSIGNALED(report->value));
 	return report->kind == REPORT_CHANGED || report->kind == REPORT_FAILED || report->kind == REPORT_STOPPED ||
-	       report->kind == REPORT_USAGE || report->kind == REPORT_SAVED;
+	       report->kind == REPORT_USAGE || report->kind == REPORT_SAVED || report->kind == REPORT_STATS;
 }
 
 bool report_receive(int socket, struct control_report *report)

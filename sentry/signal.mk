@@ -27,10 +27,11 @@ libsentry_a_SOURCES += \
 	sentry/vdso/map.c
 
 # The vDSO runs in guests, so it takes none of the sentry's flags, such as those for sanitizers.
-VDSO_FLAGS = -std=gnu17 $(WARNINGS) -O2 -fPIC -fno-stack-protector -fasynchronous-unwind-tables \
+VDSO_FLAGS = -DIN_VDSO -std=gnu17 $(WARNINGS) -O2 -fPIC -fno-stack-protector -fasynchronous-unwind-tables \
 	-mgeneral-regs-only -ffreestanding -nostdlib -shared \
 	-Wl,-soname=linux-vdso.so.1,--hash-style=both,--eh-frame-hdr,--build-id=none,--no-undefined,-Bsymbolic
-VDSO_INPUTS = sentry/vdso/image.c sentry/vdso/image.lds sentry/vdso/data.h platform/base/tsc.h platform/base/clock.h
+VDSO_INPUTS = sentry/vdso/image.c sentry/vdso/image.lds sentry/vdso/data.h platform/base/tsc.h platform/base/clock.h \
+	platform/base/host.h
 
 generated/vdso.so: $(VDSO_INPUTS)
 	$(AM_V_CCLD)$(MKDIR_P) generated && $(CC) $(AM_CPPFLAGS) $(VDSO_FLAGS) \

@@ -152,6 +152,12 @@ static bool asks_to_end(const struct control_command *command)
 	       signal_asks_to_end(command->signo);
 }
 
+/* Watching a sandbox does not keep it from being idle. */
+static bool only_looks(const struct control_command *command)
+{
+	return command->kind == COMMAND_MEASURE || command->kind == COMMAND_STATS;
+}
+
 static void pass_on(struct client *client, const struct control_command *command, const struct descriptors *fds)
 {
 	command_send(keeper.sandbox.control, *command, fds);
@@ -160,7 +166,7 @@ static void pass_on(struct client *client, const struct control_command *command
 	/* With no command to take the signal, the sandbox stands in for one. */
 	if (!keeper.plan.message->argv.count && asks_to_end(command))
 		keeper_end_by_signal(command->signo);
-	if (command->kind != COMMAND_MEASURE && !client->is_busy) {
+	if (!only_looks(command) && !client->is_busy) {
 		client->is_busy = true;
 		busy_count++;
 	}

@@ -11,6 +11,8 @@
 
 #include "platform/base/clock.h"
 
+__thread uint32_t host_calls_made;
+
 int64_t host_read(int fd, void *to, size_t length)
 {
 	return host_readv(fd, &(struct iovec){ to, length }, 1, HOST_POSITION);

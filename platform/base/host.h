@@ -7,9 +7,15 @@
 
 #include "platform/base/base.h"
 
+/* By this thread, since kernel_lock() last counted them. */
+extern __thread uint32_t host_calls_made;
+
 static inline int64_t host_syscall6(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
 				    uint64_t f)
 {
+#ifndef IN_VDSO /* where the call and the thread's storage are a guest's */
+	host_calls_made++;
+#endif
 	register uint64_t r10 __asm__("r10") = d;
 	register uint64_t r8 __asm__("r8") = e;
 	register uint64_t r9 __asm__("r9") = f;

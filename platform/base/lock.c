@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "platform/base/caller.h"
+#include "platform/base/host.h"
 #include "platform/base/mutex.h"
 
 enum {
@@ -15,7 +16,12 @@ enum {
  * The word may have been freed by then, which at worst wakes some other sleeper early. */
 #define PUT_OFF_MAX 16
 
-static struct mutex lock;
+/* In one cache line, so that counting moves no further line between cores. */
+static struct {
+	struct mutex mutex;
+	uint64_t taken_at;
+	struct lock_usage usage;
+} lock __attribute__((aligned(64)));
 static const uint32_t *put_off[PUT_OFF_MAX];
 static unsigned put_off_count;
 
@@ -23,22 +29,45 @@ __thread struct caller *current;
 const struct caller_ops *caller_ops;
 void (*sleep_observer)(bool asleep);
 
+/* The counters of two cores may differ a little. */
+static uint64_t ticks_since(uint64_t start)
+{
+	return (uint64_t)max((int64_t)(__builtin_ia32_rdtsc() - start), 0);
+}
+
 void kernel_lock(void)
 {
-	mutex_lock(&lock);
+	if (unlikely(!mutex_try_lock(&lock.mutex))) {
+		uint64_t start = __builtin_ia32_rdtsc();
+		mutex_lock(&lock.mutex);
+		lock.usage.waits++;
+		lock.usage.waited_ticks += ticks_since(start);
+	}
+	lock.taken_at = __builtin_ia32_rdtsc();
+	lock.usage.holds++;
+	lock.usage.host_calls += host_calls_made;
+	host_calls_made = 0;
+}
+
+const struct lock_usage *kernel_lock_usage(void)
+{
+	return &lock.usage;
 }
 
 void kernel_unlock(void)
 {
+	uint64_t held = ticks_since(lock.taken_at);
+	lock.usage.held_ticks += held;
+	lock.usage.longest_ticks = max(lock.usage.longest_ticks, held);
 	if (likely(!put_off_count)) {
-		mutex_unlock(&lock);
+		mutex_unlock(&lock.mutex);
 		return;
 	}
 	const uint32_t *words[PUT_OFF_MAX];
 	unsigned count = put_off_count;
 	memcpy(words, put_off, sizeof(words));
 	put_off_count = 0;
-	mutex_unlock(&lock);
+	mutex_unlock(&lock.mutex);
 	for (unsigned i = 0; i < count; i++)
 		host_futex_wake(words[i], false);
 }

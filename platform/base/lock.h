@@ -9,6 +9,13 @@ void kernel_lock(void);
 /* Also carries out the wake-ups that were made while it was held. */
 void kernel_unlock(void);
 
+/* Times are in ticks of the processor's counter. A thread's host calls are added when it next takes the lock. */
+struct lock_usage {
+	uint64_t holds, held_ticks, longest_ticks, waits, waited_ticks, host_calls;
+};
+
+const struct lock_usage *kernel_lock_usage(void);
+
 /* Evaluates a host call that may block with the lock dropped. */
 #define UNLOCKED(call)                          \
 	({                                      \

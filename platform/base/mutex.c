@@ -26,7 +26,7 @@ void host_futex_wake(const uint32_t *word, bool shared)
 	host_call(futex, word, shared ? FUTEX_WAKE : FUTEX_WAKE_PRIVATE, 1);
 }
 
-static bool try_lock(struct mutex *mutex)
+bool mutex_try_lock(struct mutex *mutex)
 {
 	uint32_t expected = FREE;
 	return __atomic_compare_exchange_n(&mutex->state, &expected, HELD, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
@@ -34,10 +34,10 @@ static bool try_lock(struct mutex *mutex)
 
 void mutex_lock(struct mutex *mutex)
 {
-	if (likely(try_lock(mutex)))
+	if (likely(mutex_try_lock(mutex)))
 		return;
 	for (uint64_t start = __builtin_ia32_rdtsc(); __builtin_ia32_rdtsc() - start < SPIN_CYCLES;) {
-		if (READ_ONCE(mutex->state) == FREE && try_lock(mutex))
+		if (READ_ONCE(mutex->state) == FREE && mutex_try_lock(mutex))
 			return;
 		__builtin_ia32_pause();
 	}

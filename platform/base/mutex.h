@@ -9,6 +9,7 @@ struct mutex {
 };
 
 void mutex_lock(struct mutex *mutex);
+MUST_USE bool mutex_try_lock(struct mutex *mutex);
 void mutex_unlock(struct mutex *mutex);
 
 /* `shared` is for a word that another process maps. The wait may end early for any reason. */

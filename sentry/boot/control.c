@@ -41,6 +41,13 @@ static void measure(const struct job *job, int socket)
 	report_send(socket, &report);
 }
 
+static void send_stats(int socket)
+{
+	struct control_report report = { .kind = REPORT_STATS, .text = "" };
+	report.stats = stats_read();
+	report_send(socket, &report);
+}
+
 static void change_limits(struct job *job, const struct control_command *command)
 {
 	if (command->memory_limit && job->is_first)
@@ -84,6 +91,9 @@ static void obey(struct job *job, const struct control_command *command, struct 
 		break;
 	case COMMAND_MEASURE:
 		measure(job, fds->of[BOOT_FD_CONTROL]);
+		break;
+	case COMMAND_STATS:
+		send_stats(fds->of[BOOT_FD_CONTROL]);
 		break;
 	case COMMAND_LIMIT:
 		change_limits(job, command);

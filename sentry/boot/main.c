@@ -83,6 +83,7 @@ static void prepare_kernel(void)
 int main(void)
 {
 	crash_handler_install();
+	stats_start();
 	kernel_lock();
 	charge_set_limit(BOOT_CHARGE_LIMIT);
 	boot_receive(&boot);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/link/plan.h"
+#include "platform/base/stats.h"
 
 /* Of the commands and reports. A running sandbox may be older than the cli that calls on it. */
 #define CONTROL_VERSION 1
@@ -52,6 +53,7 @@ enum command_kind {
 	/* Writes an image to BOOT_FD_STATE and BOOT_FD_PAGES, which block, and replies REPORT_SAVED or REPORT_FAILED on
 	 * the BOOT_FD_CONTROL that comes along. No guest code runs until that socket is closed. */
 	COMMAND_CHECKPOINT,
+	COMMAND_STATS, /* asks for a REPORT_STATS on the BOOT_FD_CONTROL that comes along */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 
@@ -100,6 +102,7 @@ enum report_kind {
 	REPORT_USAGE,
 	REPORT_CHANGED, /* a file has, for the first time since the start or COMMAND_WATCH_CHANGES */
 	REPORT_SAVED,
+	REPORT_STATS,
 };
 
 #define REPORT_TEXT_SIZE 1024
@@ -135,5 +138,6 @@ struct control_report {
 	union {
 		char text[REPORT_TEXT_SIZE];
 		struct report_events events; /* of REPORT_ENDED and REPORT_USAGE */
+		struct stats_figures stats;
 	};
 };
