@@ -89,6 +89,8 @@ int mm_advise(struct mm *mm, uint64_t start, uint64_t end, int advice)
 		err = change_flags(mm, start, end, VMA_NOT_INHERITED, advice == MADV_DONTFORK);
 	if (advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK)
 		err = change_flags(mm, start, end, VMA_WIPED_ON_FORK, advice == MADV_WIPEONFORK);
+	if (advice == MADV_DONTDUMP || advice == MADV_DODUMP)
+		err = change_flags(mm, start, end, VMA_NOT_DUMPED, advice == MADV_DONTDUMP);
 	return err < 0 || vmas_cover(mm, start, end) ? err : -ENOMEM;
 }
 

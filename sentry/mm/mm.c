@@ -249,6 +249,7 @@ bool mm_next_mapping(struct mm *mm, uint64_t addr, struct mapping_info *info)
 				       .prot = vma->prot,
 				       .shared = (vma->flags & VMA_SHARED) != 0,
 				       .locked = (vma->flags & VMA_LOCKED) != 0,
+				       .not_dumped = (vma->flags & VMA_NOT_DUMPED) != 0,
 				       .file = vma->file,
 				       .label = vma->label };
 	return true;

@@ -115,7 +115,7 @@ struct mm_usage mm_usage(struct mm *mm);
 struct mapping_info {
 	uint64_t start, end, offset, resident;
 	int prot;
-	bool shared, locked;
+	bool shared, locked, not_dumped;
 	struct file *file;
 	const char *label;
 };

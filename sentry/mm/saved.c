@@ -20,6 +20,7 @@ static const struct {
 	{ "never-executable", VMA_NEVER_EXECUTABLE },
 	{ "not-inherited", VMA_NOT_INHERITED },
 	{ "wiped-on-fork", VMA_WIPED_ON_FORK },
+	{ "not-dumped", VMA_NOT_DUMPED },
 	{ "locked", VMA_LOCKED },
 	{ "sealed", VMA_SEALED },
 };

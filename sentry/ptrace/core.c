@@ -163,6 +163,8 @@ static void gather_notes(struct core *core, struct task *task)
  * identify those files. */
 static uint64_t bytes_to_dump(struct mm *mm, const struct mapping_info *info)
 {
+	if (info->not_dumped)
+		return 0;
 	uint64_t length = info->end - info->start;
 	bool has_frames = mm_next_frame(mm, info->start, info->end) < info->end;
 	if (!info->file)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -38,6 +39,18 @@ TEST(a_core_holds_the_memory_of_the_process)
 	CHECK_EQ(pread(fd, &saved, sizeof(saved), (off_t)(segment.p_offset + (uint64_t)&evidence - segment.p_vaddr)),
 		 sizeof(saved));
 	CHECK_EQ(saved, 1234);
+}
+
+TEST(a_core_leaves_out_what_the_process_asks_it_to)
+{
+	const size_t size = 128 << 20; /* far more than the rest of the process */
+	char *secrets = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memset(secrets, 1, size);
+	OK(madvise(secrets, size, MADV_DONTDUMP));
+	CHECK(aborts_with_core(RLIM_INFINITY));
+	struct stat status;
+	OK(stat("core", &status));
+	CHECK((size_t)status.st_size < size);
 }
 
 TEST(the_limit_cuts_a_core_short_or_prevents_it)
