@@ -23,7 +23,7 @@ struct stream {
 	struct inspector inspector;
 	struct relay relays[DIRECTIONS];
 	bool has_ended[DIRECTIONS];
-	struct event *sources[DIRECTIONS], *timer;
+	struct event *sources[DIRECTIONS], *sinks[DIRECTIONS], *timer;
 	const char *failure; /* once both directions have ended, it is reset */
 };
 
@@ -58,6 +58,7 @@ static void destroy(struct stream *stream, const char *failure)
 			 stream->relays[INWARD].total, failure);
 	for (enum direction direction = OUTWARD; direction < DIRECTIONS; direction++) {
 		event_free(stream->sources[direction]);
+		event_free(stream->sinks[direction]);
 		relay_clear(&stream->relays[direction]);
 	}
 	event_free(stream->timer);
@@ -135,6 +136,9 @@ static void run(struct stream *stream)
 			next = min(next, relay->due);
 		else if (result != RELAY_WAITS)
 			end_direction(stream, direction, result);
+		/* A sink is watched only while it is full, since it reports every piece that its reader takes. */
+		else if (!relay->may_write && !stream->has_ended[direction])
+			event_add(stream->sinks[direction], NULL);
 	}
 	if (stream->has_ended[OUTWARD] && stream->has_ended[INWARD]) {
 		destroy(stream, stream->failure);
@@ -183,8 +187,10 @@ static void set_up_relays(struct stream *stream, int guest, int server)
 		stream->relays[OUTWARD].inspector = &stream->inspector;
 	stream->timer = warden_event(-1, 0, resume, stream);
 	for (enum direction direction = OUTWARD; direction < DIRECTIONS; direction++) {
-		stream->sources[direction] = warden_event(
-			stream->relays[direction].from, EV_READ | EV_WRITE | EV_PERSIST | EV_ET, socket_ready, stream);
+		const struct relay *relay = &stream->relays[direction];
+		stream->sources[direction] =
+			warden_event(relay->from, EV_READ | EV_PERSIST | EV_ET, socket_ready, stream);
+		stream->sinks[direction] = warden_event(relay->to, EV_WRITE | EV_ET, socket_ready, stream);
 		event_add(stream->sources[direction], NULL);
 	}
 }
