@@ -180,7 +180,7 @@ static void guest_ready(struct waiter *waiter, uint32_t events)
 {
 	struct tunnel *tunnel = container_of(waiter, struct tunnel, waiter);
 	if (events & ~POLL_WRITABLE || (tunnel->host_is_readable && !tunnel->is_sending))
-		run_at(tunnel, clock_monotonic());
+		timer_start_soon(&tunnel->soon);
 }
 
 static int create_socket(struct tunnel *tunnel, int family)

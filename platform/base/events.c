@@ -4,12 +4,13 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "platform/base/caller.h"
 #include "platform/base/host.h"
-#include "platform/base/lock.h"
 
 /* Events carry a watch's key, not its address, since the watch may be gone when one arrives. */
 #define TIMER_KEY 0
 #define EVENTS_AT_ONCE 32
+#define SOON_AT_ONCE 4
 
 static int epoll_fd = -1, timer_fd = -1;
 static struct tree timers, watches;
@@ -48,6 +49,34 @@ void timer_start(struct timer *timer, nanos deadline)
 	deadline = max(deadline, (nanos)0);
 	tree_insert(&timers, &timer->node, (uint64_t)deadline);
 	arm(deadline);
+}
+
+static void arm_for_now(void)
+{
+	arm(0);
+}
+
+void timer_start_soon(struct timer *timer)
+{
+	timer_stop(timer);
+	tree_insert(&timers, &timer->node, 0);
+	before_unlock = arm_for_now;
+}
+
+/* Callbacks may start each other without end, so the event thread gets what is left after a few. */
+void timers_fire_soon(void)
+{
+	struct caller *caller = TAKE(current);
+	for (int i = 0; i < SOON_AT_ONCE && before_unlock; i++) {
+		struct timer *timer = tree_entry(tree_find(&timers, 0), struct timer, node);
+		if (timer) {
+			timer_stop(timer);
+			timer->fire(timer);
+		} else {
+			before_unlock = NULL;
+		}
+	}
+	current = caller;
 }
 
 void timer_stop(struct timer *timer)

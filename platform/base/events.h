@@ -1,8 +1,9 @@
-/* Timers and readiness of host descriptors. One thread runs their callbacks, with the kernel lock
+/* Timers and readiness of host descriptors. Their callbacks run with no caller and with the kernel lock
  * held, so once a stop call returns its callback will not run. Callbacks must not sleep. */
 #pragma once
 
 #include "platform/base/clock.h"
+#include "platform/base/lock.h"
 #include "platform/base/tree.h"
 
 /* Zeroed, with `fire` set, is a stopped timer. */
@@ -13,7 +14,17 @@ struct timer {
 
 /* Fires once at `deadline` on the monotonic clock. Moves a timer that is already started. */
 void timer_start(struct timer *timer, nanos deadline);
+/* Fires as soon as can be: on this thread, if it calls timers_fire_soon() before it drops the lock. That saves waking
+ * the event thread. */
+void timer_start_soon(struct timer *timer);
 void timer_stop(struct timer *timer);
+
+/* For a thread that is in the middle of nothing. */
+static inline bool timers_are_waiting(void)
+{
+	return before_unlock != NULL;
+}
+void timers_fire_soon(void);
 
 static inline bool timer_started(const struct timer *timer)
 {

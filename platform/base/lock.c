@@ -28,6 +28,7 @@ static unsigned put_off_count;
 __thread struct caller *current;
 const struct caller_ops *caller_ops;
 void (*sleep_observer)(bool asleep);
+void (*before_unlock)(void);
 
 /* The counters of two cores may differ a little. */
 static uint64_t ticks_since(uint64_t start)
@@ -56,6 +57,8 @@ const struct lock_usage *kernel_lock_usage(void)
 
 void kernel_unlock(void)
 {
+	if (unlikely(before_unlock))
+		TAKE(before_unlock)();
 	uint64_t held = ticks_since(lock.taken_at);
 	lock.usage.held_ticks += held;
 	lock.usage.longest_ticks = max(lock.usage.longest_ticks, held);

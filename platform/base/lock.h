@@ -27,3 +27,5 @@ const struct lock_usage *kernel_lock_usage(void);
 
 /* The platform's hook: runs under the lock, on a caller's own thread, before and after each sleep. */
 extern void (*sleep_observer)(bool asleep);
+/* The timers' hook: runs once, when the lock is about to be dropped. */
+extern void (*before_unlock)(void);

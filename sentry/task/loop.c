@@ -158,6 +158,8 @@ void task_loop(struct task *t)
 {
 	while (likely(!t->exiting)) {
 		t->call = -1;
+		if (unlikely(timers_are_waiting()))
+			timers_fire_soon();
 		mm_before_run(t->mm, &t->regs);
 		if (unlikely(tasks_are_frozen)) {
 			task_park(t);
