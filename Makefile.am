@@ -66,6 +66,7 @@ include cli/oci/oci.mk
 include cli/debug/debug.mk
 include cli/driver/driver.mk
 include cli/mcp/mcp.mk
+include cli/serve/serve.mk
 include cli/policy/policy.mk
 include cli/snapshot/snapshot.mk
 include cli/warden/warden.mk

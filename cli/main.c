@@ -18,6 +18,11 @@ static int mcp_command(UNUSED int argc, UNUSED char **argv)
 	driver_become("kordon-mcp");
 }
 
+static int serve_command(UNUSED int argc, UNUSED char **argv)
+{
+	driver_become("kordon-serve");
+}
+
 static const struct command {
 	const char *name, *summary;
 	int (*run)(int argc, char **argv);
@@ -28,6 +33,7 @@ static const struct command {
 	{ "cp", "copy files into or out of a sandbox", cp_command },
 	{ "pull", "bring an image into the store", pull_command },
 	{ "images", "list, remove or prune the stored images", images_command },
+	{ "serve", "offer sandboxes over HTTP, to E2B's SDKs", serve_command },
 	{ "mcp", "give a model a sandbox as tools, on stdio", mcp_command },
 	{ "audit", "show or verify an audit log", audit_command },
 	{ "doctor", "say which walls and fast paths this host has", doctor_command },
@@ -56,10 +62,6 @@ static const struct command {
 	{ "spec", "write a config.json to start from", spec_command },
 	{ "install", "add Kordon to Docker's runtimes", install_command },
 	{ "uninstall", "take it out again", uninstall_command },
-};
-
-static const char *const planned_commands[] = {
-	"serve",
 };
 
 static char *usage(void)
@@ -92,8 +94,5 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(words[0], commands[i].name) == 0)
 			return commands[i].run(argc - (int)(words - argv), words);
-	for (size_t i = 0; i < ARRAY_SIZE(planned_commands); i++)
-		if (strcmp(words[0], planned_commands[i]) == 0)
-			die("the command '%s' is not supported yet; see kordon --help for those that are", words[0]);
 	die("unknown command '%s'; to run a program, use kordon do %s", words[0], words[0]);
 }

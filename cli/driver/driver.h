@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/files/client.h"
+#include "cli/oci/requests.h"
 #include "cli/util.h"
 
 /* In `kordon`: becomes a server, which learns where this program is and gets the whole command line. */
@@ -47,6 +48,11 @@ void driver_run_free(struct driver_run *run);
 #define AUTO_RUN __attribute__((cleanup(driver_run_free))) struct driver_run
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* The folder that holds the named sandboxes. */
+const char *driver_root(void);
 /* A connection to a named sandbox's keeper, or -errno. */
 MUST_USE int driver_connect(const char *name);
 MUST_USE int driver_files(const char *name, const struct files_user *user, struct files **out);
+/* Makes a request on such a connection. `fds` may be NULL. Gives 0, or -errno with the cause in the reply's `failure`:
+ * -EPIPE if the sandbox has ended, and -EINVAL if its keeper refuses. */
+int driver_ask(int keeper, struct control_command request, const struct descriptors *fds, struct monitor_reply *reply);

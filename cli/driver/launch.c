@@ -79,6 +79,11 @@ int driver_spawn(const char *const *words, const int streams[STREAM_COUNT], cons
 	return pid;
 }
 
+const char *driver_root(void)
+{
+	return sandboxes;
+}
+
 int driver_connect(const char *name)
 {
 	if (!state_id_is_valid(name))

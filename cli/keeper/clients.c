@@ -114,8 +114,9 @@ static const char *tell_denials(int file)
 }
 
 /* Returns why it failed, or NULL. */
-static const char *carry_out(uint32_t request, struct descriptors *fds)
+static const char *carry_out(const struct control_command *command, struct descriptors *fds)
 {
+	uint32_t request = command->kind;
 	switch (request) {
 	case REQUEST_STATUS:
 		return NULL;
@@ -141,6 +142,10 @@ static const char *carry_out(uint32_t request, struct descriptors *fds)
 		backlog_adopt(fds->of[BOOT_FD_MESSAGE]);
 		fds->of[BOOT_FD_MESSAGE] = -1;
 		return NULL;
+	case REQUEST_HOLD:
+		return held_replace(command->ticket, fds);
+	case REQUEST_HELD:
+		return held_send(fds->of[BOOT_FD_CONTROL]);
 	default:
 		return "the container runs under a version of Kordon that lacks this command";
 	}
@@ -180,7 +185,7 @@ static bool serve(struct client *client)
 	int err = command_receive(client->fd, &command, &fds);
 	if (err == -EPROTO || (err == 0 && command.kind >= COMMAND_FOR_MONITOR)) {
 		asker = client->fd;
-		reply(carry_out(err ? 0 : command.kind, &fds));
+		reply(carry_out(err ? &(struct control_command){ 0 } : &command, &fds));
 	} else if (err == 0) {
 		pass_on(client, &command, &fds);
 	}

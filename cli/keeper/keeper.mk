@@ -3,6 +3,7 @@ libcli_a_SOURCES += \
 	cli/keeper/backlog.c \
 	cli/keeper/clients.c \
 	cli/keeper/finish.c \
+	cli/keeper/held.c \
 	cli/keeper/keeper.c \
 	cli/keeper/saver.c \
 	cli/keeper/update.c \

@@ -77,3 +77,7 @@ const char *saver_save(void);
 void finish_prepare(void);
 /* Kills the guest's processes, and keeps the changes. Returns why it could not, or NULL. */
 const char *finish_keep(void);
+
+/* held.c: REQUEST_HOLD, which takes the descriptors, and REQUEST_HELD. Each returns why it failed, or NULL. */
+const char *held_replace(uint32_t ticket, struct descriptors *fds);
+const char *held_send(int socket);

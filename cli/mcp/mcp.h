@@ -2,10 +2,8 @@
  * all that the results hold, so both are hostile. No tool writes to the host or changes the policy. */
 #pragma once
 
-#include <stdlib.h>
-
 #include "cli/driver/driver.h"
-#include "cli/oci/field.h"
+#include "cli/driver/text.h"
 
 /* Of one stream, file or listing in a result. */
 #define RESULT_TEXT_MAX (32 * KIB)
@@ -31,8 +29,7 @@ struct result {
 	bool is_error, was_cancelled;
 };
 
-/* Any bytes; what is not UTF-8 is replaced. */
-struct json_object *new_text(const char *bytes, size_t length);
+/* Any bytes, as for new_text(). */
 void result_text(struct result *result, const char *bytes, size_t length);
 PRINTF(2, 3) void result_say(struct result *result, const char *format, ...);
 PRINTF(2, 3) void result_fail(struct result *result, const char *format, ...);
@@ -40,10 +37,6 @@ PRINTF(2, 3) void result_fail(struct result *result, const char *format, ...);
 char *capture_text(const struct capture *capture, size_t *length);
 /* False if the bytes are of no known kind of image. */
 bool result_image(struct result *result, struct cursor bytes);
-
-/* base64.c. The caller frees both results; the second is NULL for bad text. */
-char *base64_encode(struct cursor bytes);
-uint8_t *base64_decode(const char *text, size_t *length);
 
 /* sandbox.c */
 
@@ -103,35 +96,6 @@ const struct tool *tool_find(const char *name);
 struct json_object *tool_call(const struct tool *tool, struct json_object *arguments, struct json_object *id);
 /* Runs a command that the client can cancel. */
 bool tool_run(struct driver_run *run, struct result *result);
-
-static inline struct json_object *member(struct json_object *object, const char *key)
-{
-	return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key) : NULL;
-}
-
-static inline const char *text_member(struct json_object *object, const char *key, const char *fallback)
-{
-	struct json_object *value = member(object, key);
-	return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : fallback;
-}
-
-static inline struct cursor bytes_member(struct json_object *object, const char *key)
-{
-	return (struct cursor){ (const uint8_t *)text_member(object, key, ""),
-				(size_t)json_object_get_string_len(member(object, key)) };
-}
-
-static inline void json_release(struct json_object **object)
-{
-	json_object_put(*object);
-}
-#define AUTO_JSON __attribute__((cleanup(json_release))) struct json_object
-
-static inline void memory_release(void *variable)
-{
-	free(*(void **)variable);
-}
-#define AUTO_MEMORY __attribute__((cleanup(memory_release)))
 
 /* files.c: for the other tools. Both give -errno. The caller frees `*bytes`. */
 MUST_USE int64_t guest_file_read(struct files *files, uint64_t offset, size_t most, uint8_t **bytes);

@@ -1,6 +1,5 @@
 pkglibexec_PROGRAMS += kordon-mcp
 kordon_mcp_SOURCES = \
-	cli/mcp/base64.c \
 	cli/mcp/files.c \
 	cli/mcp/history.c \
 	cli/mcp/main.c \

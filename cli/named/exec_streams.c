@@ -26,14 +26,8 @@ static void start_pump(int stream, int from, int to)
 	pumps[stream].allowance = stream != STDIN_FILENO && allowance ? &allowance : NULL;
 }
 
-static void open_console(struct boot_settings *settings, struct descriptors *for_sentry)
+void exec_streams_plan_console(struct boot_settings *settings)
 {
-	int ends[2];
-	must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends), "create a socket");
-	console = ends[0];
-	for_sentry->of[BOOT_FD_CONSOLE] = ends[1];
-	start_pump(STDIN_FILENO, STDIN_FILENO, console);
-	start_pump(STDOUT_FILENO, console, STDOUT_FILENO);
 	for (int fd = 0; fd < STREAM_COUNT; fd++)
 		settings->streams[fd].kind = STREAM_CONSOLE;
 	settings->has_console = true;
@@ -56,6 +50,17 @@ static void open_console(struct boot_settings *settings, struct descriptors *for
 			[VWERASE] = CWERASE,
 			[VLNEXT] = CLNEXT },
 	};
+}
+
+static void open_console(struct boot_settings *settings, struct descriptors *for_sentry)
+{
+	int ends[2];
+	must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends), "create a socket");
+	console = ends[0];
+	for_sentry->of[BOOT_FD_CONSOLE] = ends[1];
+	start_pump(STDIN_FILENO, STDIN_FILENO, console);
+	start_pump(STDOUT_FILENO, console, STDOUT_FILENO);
+	exec_streams_plan_console(settings);
 }
 
 static void interpose_pipes(struct boot_settings *settings, struct descriptors *for_sentry)

@@ -21,3 +21,6 @@ void exec_streams_serve(const struct pollfd fds[EXEC_STREAM_WATCHES]);
 bool exec_streams_overflowed(void);
 /* Passes on the last output, as pump_flush() does, and leaves the rest to the keeper. */
 void exec_streams_close(struct state *state, int patience_ms);
+
+/* Puts all three streams on a new terminal, with the usual size and settings. */
+void exec_streams_plan_console(struct boot_settings *settings);

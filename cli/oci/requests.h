@@ -15,6 +15,8 @@ enum {
 	REQUEST_UPDATE, /* BOOT_FD_MESSAGE holds the flags of `kordon update` as JSON */
 	REQUEST_TAKE_OUTPUT, /* BOOT_FD_MESSAGE is a pipe, to be read into STATE_OUTPUT */
 	REQUEST_DENIALS, /* BOOT_FD_MESSAGE is a file in memory, which gets the `denied` of --report so far */
+	REQUEST_HOLD, /* keeps the descriptors open, in place of those under the same `ticket`; there may be none */
+	REQUEST_HELD, /* BOOT_FD_CONTROL is a socket, which gets a command for each ticket, with its descriptors */
 };
 
 enum container_status {

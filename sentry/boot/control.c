@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "fs/filesystems.h"
+#include "net/tunnel.h"
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
 #include "sentry/boot/job.h"
@@ -38,6 +39,8 @@ static void measure(const struct job *job, int socket)
 			   .task_limit = container->task_limit },
 	};
 	job_add_figures(job, &report);
+	report.events.disk = disk_quota.used * PAGE_BYTES;
+	report.events.disk_limit = disk_quota.limit * PAGE_BYTES;
 	report_send(socket, &report);
 }
 
@@ -119,6 +122,10 @@ static void obey(struct job *job, const struct control_command *command, struct 
 		break;
 	case COMMAND_FORWARD_PORTS:
 		boot_forward_ports(fds);
+		break;
+	case COMMAND_TUNNEL:
+		if (tunnel_to_listener(fds->of[BOOT_FD_CONTROL], 0, NULL, command->port) == 0)
+			fds->of[BOOT_FD_CONTROL] = -1;
 		break;
 	default:
 		break;

@@ -54,8 +54,9 @@ static struct job *job_of(struct command *command)
 
 static void started(struct command *command, int error)
 {
-	report_send(job_of(command)->fds.of[BOOT_FD_CONTROL],
-		    &(struct control_report){ .kind = REPORT_STARTED, .value = -error });
+	struct control_report report = { .kind = REPORT_STARTED, .value = -error };
+	report.pid = command->process ? command->process->pid : 0;
+	report_send(job_of(command)->fds.of[BOOT_FD_CONTROL], &report);
 }
 
 static void stopped(struct command *command)

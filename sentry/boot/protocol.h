@@ -43,7 +43,7 @@ enum command_kind {
 	COMMAND_MEASURE, /* asks for a REPORT_USAGE on the BOOT_FD_CONTROL that comes along */
 	COMMAND_LIMIT,
 	COMMAND_FORWARD_PORTS, /* asks for each new port_list on the BOOT_FD_CONTROL that comes along */
-	COMMAND_TUNNEL, /* only on that socket: BOOT_FD_CONTROL is a connection for the guest's `port` */
+	COMMAND_TUNNEL, /* also on that socket: BOOT_FD_CONTROL is a connection for the guest's `port` */
 	COMMAND_EGRESS, /* gives a link to the warden to a sandbox that has none */
 	COMMAND_CHANGES, /* asks for the body of a changes file on the BOOT_FD_CONTROL that comes along */
 	COMMAND_FILES, /* serves sentry/files/protocol.h on the BOOT_FD_CONTROL that comes along */
@@ -64,6 +64,7 @@ struct control_command {
 	union {
 		int32_t signo;
 		uint16_t port;
+		uint32_t ticket;
 		struct {
 			uint16_t mount; /* the number of the only one, or 0 */
 			bool digests_only, settles;
@@ -126,6 +127,7 @@ struct report_events {
 	uint32_t memory_kills;
 	uint32_t command_was_victim;
 	char hidden[896]; /* paths that were refused, each ending in a zero byte */
+	uint64_t disk, disk_limit; /* only in REPORT_USAGE */
 };
 
 /* From the sentry. */
@@ -139,5 +141,6 @@ struct control_report {
 		char text[REPORT_TEXT_SIZE];
 		struct report_events events; /* of REPORT_ENDED and REPORT_USAGE */
 		struct stats_figures stats;
+		int32_t pid; /* of REPORT_STARTED; 0 with no command */
 	};
 };

@@ -39,9 +39,10 @@ class Packaging(KordonTest):
         headings = " ".join(re.findall(r"^\.TP\n(.*)", (PACKAGING / "kordon.1").read_text(), re.MULTILINE))
         self.assertEqual(set(commands) - set(headings.split()), set())
 
-    def test_the_man_page_names_every_flag_of_do_and_mcp(self):
+    def test_the_man_page_names_every_flag_of_do_and_the_servers(self):
         flags = re.findall(r"^  (?:-., |    )(--[a-z0-9-]+)", self.kordon("do", "--help").stdout +
-                           self.kordon("mcp", "--help").stdout + self.kordon("--help").stdout, re.MULTILINE)
+                           self.kordon("mcp", "--help").stdout + self.kordon("serve", "--help").stdout +
+                           self.kordon("--help").stdout, re.MULTILINE)
         page = (PACKAGING / "kordon.1").read_text().replace("\\-", "-")
         self.assertEqual(set(flags) - set(re.findall(r"--[a-z0-9-]+", page)), set())
 

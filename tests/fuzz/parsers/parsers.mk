@@ -10,7 +10,6 @@ fuzz_parsers_SOURCES = \
 	cli/image/helper/local.c \
 	cli/image/helper/manifest.c \
 	cli/image/helper/rootfs.c \
-	cli/mcp/base64.c \
 	cli/mcp/result.c \
 	cli/mcp/tools.c \
 	cli/warden/http.c \

@@ -1,7 +1,7 @@
-/* Base64, for images and binary files. */
+/* Base64, for bytes in JSON. */
 #include <limits.h>
 
-#include "cli/mcp/mcp.h"
+#include "cli/driver/text.h"
 
 #define DIGIT_BITS 6
 
