@@ -16,7 +16,7 @@ static __thread struct context *served;
 static void set_runnable(struct context *context, bool runnable)
 {
 	if (context->runnable != runnable)
-		spin_count_runnable(runnable ? 1 : -1);
+		cores_count_runnable(runnable ? 1 : -1);
 	context->runnable = runnable;
 }
 
@@ -44,6 +44,7 @@ int platform_init(enum platform_kind kind, int device, unsigned cpus, const char
 	}
 	guarded_access_init();
 	sleep_observer = observe_sleep;
+	sleep_method = spin_sleep;
 	return ops->init(device, cpus, why);
 }
 

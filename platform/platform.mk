@@ -31,7 +31,7 @@ libsentry_a_SOURCES += \
 	platform/base/wait.c \
 	platform/base/worker.c
 
-libsentry_a_SOURCES += platform/choice.c platform/fpu.c platform/platform.c platform/spin.c
+libsentry_a_SOURCES += platform/choice.c platform/fpu.c platform/platform.c platform/cores.c platform/spin.c
 
 libsentry_a_SOURCES += \
 	platform/trap/context.c \

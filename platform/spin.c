@@ -1,137 +1,169 @@
-/* Decides when to spin, and gives it up when the host has other work. */
+/* Decides when to spin, and does it. */
 #include "platform/spin.h"
 
-#include <sched.h>
-
 #include "platform/base/host.h"
-#include "platform/base/stats.h"
+#include "platform/base/lock.h"
+#include "platform/base/mutex.h"
 #include "platform/entry.h"
 
-/* In hand-offs. The average interval starts high, and again whenever spinning ends, since moving to another core
- * costs several. */
+/* Times, in hand-offs. */
 #define INTERVAL_TO_START 7
 #define INTERVAL_TO_STOP 14
-#define INTERVAL_AT_REST 20
 #define INTERVAL_MAX 40
 #define SPIN_TIME 50
+#define POLL_TIME 16
+#define SLEEP_MAX 64
 
-/* A gap this long between two looks at the slot means that something else had the core. */
-#define PREEMPTED_GAP (500 * MICROSECOND)
+/* One guest that stops this often does more with two cores than two guests do with one each. So it may put off
+ * waking another, while it goes on so and for a bounded time. */
+#define INTERVAL_TO_KEEP_CORE 1
+#define OWING_TIME 100
+#define OWING_SPIN_TIME 4
+
+/* Moving to another core costs as much as some twenty stops. So the fewer stops its spells have had, the higher
+ * a guest's average interval is set after one, and the more quick stops it needs for the next. */
+#define POOR_SPELL 24U
+#define GOOD_SPELL 48U
+#define SPELL_MAX 256U
+#define INTERVAL_AFTER_POOR 400
+#define INTERVAL_AFTER_FAIR 20
+
 #define INTERVAL_WEIGHT 8
+#define SPELL_WEIGHT 4
+#define SLEEP_WEIGHT 4
+/* A gap this long between two looks means that something else had the core. */
+#define PREEMPTED_GAP (500 * MICROSECOND)
 #define LOOKS_PER_GLANCE 32
-#define BACKOFF_MIN (2 * MILLISECOND)
-#define BACKOFF_MAX SECOND
-#define SAVINGS_MAX (20 * MILLISECOND)
-#define CPU_MASK 0xfff
 
 static nanos handoff_time;
-static int cpu_count;
-static cpu_set_t allowed_cpus;
-/* Runnable contexts, plus the sentry threads that spin for them. */
-static int cores_wanted;
-/* Hints about other load on the host; a lost update does no harm. */
-static nanos no_spinning_until, backoff;
+
+static __thread nanos owing_since;
+static __thread nanos slept, usual_sleep; /* since its guest last resumed; a moving average */
 
 void spin_init(unsigned cpus, nanos handoff)
 {
 	handoff_time = handoff;
-	cpu_count = host_call(sched_getaffinity, 0, sizeof(allowed_cpus), &allowed_cpus) > 0 ? (int)cpus : 1;
+	cores_init(cpus);
 }
 
-void spin_count_runnable(int change)
+static void rest(struct spinner *spinner)
 {
-	__atomic_add_fetch(&cores_wanted, change, __ATOMIC_RELAXED);
-}
-
-static bool core_is_free(const struct spinner *spinner)
-{
-	return READ_ONCE(cores_wanted) + !spinner->spinning <= cpu_count;
+	if (spinner->usual_stops < GOOD_SPELL)
+		spinner->interval = max(spinner->interval, INTERVAL_AFTER_FAIR * handoff_time);
 }
 
 void spin_end(struct spinner *spinner)
 {
-	if (spinner->spinning)
-		spin_count_runnable(-1);
+	if (!spinner->spinning)
+		return;
+	cores_count_spinning(-1);
 	spinner->spinning = false;
-	spinner->interval = INTERVAL_AT_REST * handoff_time;
+	uint32_t before = spinner->usual_stops ?: POOR_SPELL;
+	spinner->usual_stops = (before * (SPELL_WEIGHT - 1) + spinner->stops) / SPELL_WEIGHT;
+	spinner->stops = 0;
+	if (spinner->usual_stops < POOR_SPELL)
+		spinner->interval = INTERVAL_AFTER_POOR * handoff_time;
+	rest(spinner);
 }
 
 bool spin_decide(struct spinner *spinner)
 {
-	nanos now = host_monotonic(), latest = min(now - spinner->resumed_at, INTERVAL_MAX * handoff_time);
+	nanos now = host_monotonic();
+	nanos latest = min(max(now - spinner->resumed_at - slept, (nanos)0), INTERVAL_MAX * handoff_time);
+	if (slept || !spinner->resumed_at)
+		rest(spinner);
+	slept = 0;
 	spinner->interval += (latest - spinner->interval) / INTERVAL_WEIGHT;
 	spinner->resumed_at = now;
 	bool frequent = spinner->interval < (spinner->spinning ? INTERVAL_TO_STOP : INTERVAL_TO_START) * handoff_time;
-	bool spin = frequent && core_is_free(spinner) && now >= READ_ONCE(no_spinning_until);
-	if (spin && !spinner->spinning)
-		spin_count_runnable(1);
-	else if (!spin && spinner->spinning)
+	if (!frequent || !cores_are_free(!spinner->spinning) || !cores_allow_spinning(now)) {
 		spin_end(spinner);
-	spinner->spinning = spin;
-	return spin;
+		return false;
+	}
+	if (!spinner->spinning)
+		cores_count_spinning(1);
+	spinner->spinning = true;
+	spinner->stops += spinner->stops < SPELL_MAX;
+	return true;
 }
 
-/* Spinning beside other load loses whole time slices, so each such loss bans it for longer. */
-static void back_off(nanos now)
+void spin_pay_wakes(const struct spinner *spinner)
 {
-	nanos last = READ_ONCE(backoff);
-	nanos next = now - READ_ONCE(no_spinning_until) < 4 * last ? min(2 * last, BACKOFF_MAX) : BACKOFF_MIN;
-	WRITE_ONCE(backoff, next);
-	WRITE_ONCE(no_spinning_until, now + next);
-	__atomic_add_fetch(&stats.backoffs, 1, __ATOMIC_RELAXED);
+	bool keeps_core = wakes_are_owed() && spinner->spinning &&
+			  spinner->interval < INTERVAL_TO_KEEP_CORE * handoff_time && !cores_are_free(1);
+	owing_since = owing_since ?: spinner->resumed_at;
+	if (keeps_core && spinner->resumed_at - owing_since < OWING_TIME * handoff_time)
+		return;
+	wakes_pay();
+	owing_since = 0;
 }
 
-/* Other work on the host is reason to stop only once it has cost more than spinning has saved. */
-static void pay_for_gap(struct spinner *spinner, nanos gap, nanos now)
-{
-	if (gap > spinner->saved)
-		back_off(now);
-	spinner->saved -= min(gap, spinner->saved);
-}
-
-uint32_t this_cpu(void)
-{
-	unsigned signature;
-	__builtin_ia32_rdtscp(&signature);
-	return signature & CPU_MASK;
-}
-
-/* Left to itself, a host may keep two tasks that wake each other on one core, however idle the rest are. */
-static void leave_core(uint32_t cpu)
-{
-	cpu_set_t others = allowed_cpus;
-	CPU_CLR(cpu, &others);
-	if (host_call(sched_setaffinity, 0, sizeof(others), &others) == 0)
-		host_call(sched_setaffinity, 0, sizeof(allowed_cpus), &allowed_cpus);
-	__atomic_add_fetch(&stats.splits, 1, __ATOMIC_RELAXED);
-}
-
-static bool glance(const uint32_t *turn)
+static bool glance(const uint32_t *word, uint32_t value)
 {
 	for (int i = 0; i < LOOKS_PER_GLANCE; i++) {
-		if (__atomic_load_n(turn, __ATOMIC_SEQ_CST) != TURN_GUEST)
+		if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != value)
 			return true;
 		__builtin_ia32_pause();
 	}
 	return false;
 }
 
+/* Returns whether this thread was preempted during its latest glance. */
+static bool keep_account(bool has_succeeded, nanos last, nanos now)
+{
+	bool was_preempted = now - last > PREEMPTED_GAP;
+	if (was_preempted)
+		cores_note_loss(now - last, now);
+	else if (has_succeeded)
+		cores_note_saving(handoff_time);
+	return was_preempted;
+}
+
 bool spin_for_turn(struct spinner *spinner, const uint32_t *turn, const uint32_t *guest_cpu)
 {
-	nanos start = host_monotonic();
+	nanos start = host_monotonic(), arrived_at = start;
 	for (nanos last = start, now;; last = now) {
 		uint32_t cpu = this_cpu();
-		if (READ_ONCE(*guest_cpu) == cpu)
-			leave_core(cpu);
-		bool has_turn = glance(turn);
-		now = host_monotonic();
-		if (now - last > PREEMPTED_GAP) {
-			pay_for_gap(spinner, now - last, now);
-			return has_turn;
+		if (READ_ONCE(*guest_cpu) == cpu) {
+			cores_leave(cpu);
+			arrived_at = host_monotonic();
+			spinner->resumed_at += arrived_at - last; /* the move says nothing of how often it stops */
 		}
-		if (has_turn)
-			spinner->saved = min(spinner->saved + handoff_time, SAVINGS_MAX);
-		if (has_turn || now - start > SPIN_TIME * handoff_time || !core_is_free(spinner))
+		bool has_turn = glance(turn, TURN_GUEST);
+		now = host_monotonic();
+		if (keep_account(has_turn, last, now) || has_turn || now - start > SPIN_TIME * handoff_time ||
+		    !cores_are_free(0))
 			return has_turn;
+		if (now - arrived_at > OWING_SPIN_TIME * handoff_time)
+			wakes_pay();
 	}
+}
+
+/* It yields, since the thread that is to wake this one may be waiting for this core. */
+static bool poll_for_wake(const uint32_t *word, uint32_t value, nanos start)
+{
+	for (nanos last = start, now;; last = now) {
+		host_call(sched_yield);
+		bool is_woken = glance(word, value);
+		now = host_monotonic();
+		if (keep_account(is_woken, last, now) || is_woken || now - start > POLL_TIME * handoff_time ||
+		    !cores_are_free(1))
+			return is_woken;
+	}
+}
+
+void spin_sleep(const uint32_t *word, uint32_t value, nanos timeout)
+{
+	nanos start = host_monotonic(), poll_time = POLL_TIME * handoff_time;
+	bool polls = usual_sleep && usual_sleep < poll_time && timeout > poll_time && cores_are_free(1) &&
+		     cores_allow_spinning(start);
+	owing_since = 0;
+	bool is_woken = polls && poll_for_wake(word, value, start);
+	if (polls && timeout != FOREVER)
+		timeout = max(timeout - (host_monotonic() - start), (nanos)0);
+	if (!is_woken)
+		host_futex_wait(word, value, timeout, false);
+	nanos length = host_monotonic() - start;
+	slept += length;
+	usual_sleep += (min(length, SLEEP_MAX * handoff_time) - usual_sleep) / SLEEP_WEIGHT;
 }

@@ -1,8 +1,6 @@
 /* The kernel lock, and callers' sleep, which gives it up. */
 #include "platform/base/lock.h"
 
-#include <string.h>
-
 #include "platform/base/caller.h"
 #include "platform/base/host.h"
 #include "platform/base/mutex.h"
@@ -22,12 +20,13 @@ static struct {
 	uint64_t taken_at;
 	struct lock_usage usage;
 } lock __attribute__((aligned(64)));
-static const uint32_t *put_off[PUT_OFF_MAX];
-static unsigned put_off_count;
+static __thread const uint32_t *put_off[PUT_OFF_MAX];
+static __thread unsigned put_off_count;
 
 __thread struct caller *current;
 const struct caller_ops *caller_ops;
 void (*sleep_observer)(bool asleep);
+void (*sleep_method)(const uint32_t *word, uint32_t value, nanos timeout);
 void (*before_unlock)(void);
 
 /* The counters of two cores may differ a little. */
@@ -55,24 +54,32 @@ const struct lock_usage *kernel_lock_usage(void)
 	return &lock.usage;
 }
 
-void kernel_unlock(void)
+void kernel_unlock_owing_wakes(void)
 {
 	if (unlikely(before_unlock))
 		TAKE(before_unlock)();
 	uint64_t held = ticks_since(lock.taken_at);
 	lock.usage.held_ticks += held;
 	lock.usage.longest_ticks = max(lock.usage.longest_ticks, held);
-	if (likely(!put_off_count)) {
-		mutex_unlock(&lock.mutex);
-		return;
-	}
-	const uint32_t *words[PUT_OFF_MAX];
-	unsigned count = put_off_count;
-	memcpy(words, put_off, sizeof(words));
-	put_off_count = 0;
 	mutex_unlock(&lock.mutex);
-	for (unsigned i = 0; i < count; i++)
-		host_futex_wake(words[i], false);
+}
+
+bool wakes_are_owed(void)
+{
+	return put_off_count > 0;
+}
+
+void wakes_pay(void)
+{
+	for (unsigned i = 0; i < put_off_count; i++)
+		host_futex_wake(put_off[i], false);
+	put_off_count = 0;
+}
+
+void kernel_unlock(void)
+{
+	kernel_unlock_owing_wakes();
+	wakes_pay();
 }
 
 void caller_wake(struct caller *caller)
@@ -120,7 +127,10 @@ static int sleep_until(nanos deadline, bool interruptible)
 		if (sleep_observer)
 			sleep_observer(true);
 		kernel_unlock();
-		host_futex_wait(&caller->state, ASLEEP, timeout, false);
+		if (sleep_method)
+			sleep_method(&caller->state, ASLEEP, timeout);
+		else
+			host_futex_wait(&caller->state, ASLEEP, timeout, false);
 		kernel_lock();
 		if (sleep_observer)
 			sleep_observer(false);

@@ -27,7 +27,7 @@ struct stats_figures stats_read(void)
 		.uptime_ns = (uint64_t)uptime,
 		.handoffs = stats.handoffs,
 		.doorbells = stats.handoffs_rung,
-		.spins = READ_ONCE(stats.splits),
+		.core_moves = READ_ONCE(stats.splits),
 		.spin_backoffs = READ_ONCE(stats.backoffs),
 		.sleeps = stats.sleeps,
 		.faults = stats.faults,
@@ -47,8 +47,9 @@ struct stats_figures stats_read(void)
 
 void stats_log(void)
 {
-	log_debug("hand-offs: %lu, of which %lu by doorbell; spinning began %lu times and backed off %lu; %lu sleeps",
-		  stats.handoffs, stats.handoffs_rung, stats.splits, stats.backoffs, stats.sleeps);
+	log_debug(
+		"hand-offs: %lu, of which %lu by doorbell; %lu moves to another core, %lu bans on spinning; %lu sleeps",
+		stats.handoffs, stats.handoffs_rung, stats.splits, stats.backoffs, stats.sleeps);
 	log_debug("memory: %lu faults, %lu mapping changes in %lu batches, %lu fresh pages, peak %lu KiB", stats.faults,
 		  stats.mapping_ops, stats.batches, stats.cold_frames, charge_peak() / KIB);
 	log_debug("host tasks: %lu stubs, %lu guest threads", stats.stubs, stats.host_threads);

@@ -9,8 +9,8 @@
 	X(uptime_ns, "time since the sentry started")       \
 	X(handoffs, "hand-offs")                            \
 	X(doorbells, "  by doorbell")                       \
-	X(spins, "times that spinning began")               \
-	X(spin_backoffs, "  and backed off")                \
+	X(core_moves, "moves to another core")              \
+	X(spin_backoffs, "bans on spinning")                \
 	X(sleeps, "sleeps")                                 \
 	X(faults, "faults")                                 \
 	X(fresh_pages, "fresh host pages")                  \

@@ -98,7 +98,9 @@ static bool exchange(struct trap_context *context, uint32_t command)
 	context->in_run = true;
 	if (was_interrupted)
 		trap_context_interrupt(&context->common);
-	bool alive = UNLOCKED(handoff_exchange(thread));
+	kernel_unlock_owing_wakes();
+	bool alive = handoff_exchange(thread);
+	kernel_lock();
 	context->in_run = false;
 	timer_stop(&context->resend);
 	stats.handoffs++;

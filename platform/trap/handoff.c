@@ -3,6 +3,7 @@
  * The slot is the truth, and the doorbell a hint that may repeat. By default each side sleeps and
  * wakes the other on its own core. A guest that stops often gets a second core while one is free:
  * then both sides spin on the slot, which is some thirty times cheaper. */
+#include "platform/base/lock.h"
 #include "platform/trap/stub.h"
 
 static void tell_guest(struct thread *thread, bool was_spinning)
@@ -44,6 +45,7 @@ static bool await_turn(struct thread *thread, bool will_ring)
 			if (sentry_has_turn(thread))
 				return true;
 		}
+		wakes_pay();
 		if (host_task_receive(task, FOREVER) < 0)
 			return false;
 		if (sentry_has_turn(thread))
@@ -54,7 +56,10 @@ static bool await_turn(struct thread *thread, bool will_ring)
 bool handoff_exchange(struct thread *thread)
 {
 	bool was_spinning = thread->spinner.spinning;
-	spin_decide(&thread->spinner);
+	bool spins = spin_decide(&thread->spinner);
+	spin_pay_wakes(&thread->spinner);
+	if (!spins)
+		cores_spread(thread->spinner.resumed_at);
 	tell_guest(thread, was_spinning);
 	bool will_ring = __atomic_exchange_n(&thread->slot->turn, TURN_GUEST, __ATOMIC_SEQ_CST) == TURN_ASLEEP;
 	return await_turn(thread, will_ring);

@@ -49,7 +49,7 @@ void space_put_thread(struct space *space, struct thread *thread);
 /* Kills its threads and waits until they are gone, keeping the kernel lock. */
 void space_kill(struct space *space);
 
-/* Gives the guest its turn and waits for the next, without the kernel lock. False if it died. */
+/* Gives the guest its turn and waits for the next, without the kernel lock. Wake-ups may be owed. False if it died. */
 MUST_USE bool handoff_exchange(struct thread *thread);
 /* The sentry will not answer soon: the guest should sleep. */
 void handoff_rest(struct thread *thread);
