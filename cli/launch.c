@@ -32,6 +32,7 @@ struct launch {
 	int program, cli_pidfd;
 	struct descriptors fds;
 	struct setback setback;
+	char path[PATH_MAX]; /* the program's, for the report of a crash; or empty */
 };
 
 int open_helper(const char *name)
@@ -72,7 +73,7 @@ static struct setback become_sentry(const struct launch *launch)
 		return (struct setback){ -err, "confine", "the sentry" };
 
 	reset_signals();
-	char *const argv[] = { "kordon-sentry", NULL }, *const envp[] = { NULL };
+	char *const argv[] = { "kordon-sentry", (char *)launch->path, NULL }, *const envp[] = { NULL };
 	err = (int)host_call(execveat, program, "", argv, envp, AT_EMPTY_PATH);
 	return (struct setback){ -err, "run", "kordon-sentry" };
 }
@@ -217,6 +218,7 @@ struct sandbox sandbox_launch(int program, struct boot_message *message, const s
 	struct sandbox sandbox = { .log = log[0] };
 	struct launch launch = { message, program, cli_pidfd,
 				 .fds = job_descriptors(&message->settings, given, &sandbox.control) };
+	host_call(readlink, format_string("/proc/self/fd/%d", program), launch.path, sizeof(launch.path) - 1);
 	for (int fd = 0; fd <= BOOT_FD_LOG; fd++)
 		launch.fds.of[fd] = log[1];
 	message->settings.host_uid = geteuid();

@@ -11,11 +11,14 @@
 #include "platform/base/log.h"
 
 #define MAX_FRAMES 32
+#define WORD_SIZE 1024
 #define OFFSET_SIZE sizeof(" 0x12345678")
 
 /* The program's first byte and the end of its code, from the linker. */
 extern const char program_start[] __asm__("__executable_start");
 extern const char code_end[] __asm__("etext");
+
+static const char *program_path;
 
 struct backtrace {
 	bool past_handler;
@@ -47,6 +50,20 @@ static void undo_bad_call(mcontext_t *machine, const void *fault)
 	}
 }
 
+/* The log has only ASCII, so an unusual path is written as a shell's $'...'. */
+static const char *as_shell_word(const char *path)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-";
+	static char word[WORD_SIZE];
+	if (!path[strspn(path, plain)])
+		return path;
+	char *end = stpcpy(word, "$'");
+	for (; *path && end < word + sizeof(word) - sizeof("\\377'"); path++)
+		end += snprintf(end, sizeof("\\377"), strchr(plain, *path) ? "%c" : "\\%03o", (uint8_t)*path);
+	stpcpy(end, "'");
+	return word;
+}
+
 static void crashed(int signo, siginfo_t *info, void *context)
 {
 	static __thread bool unwinding;
@@ -54,7 +71,9 @@ static void crashed(int signo, siginfo_t *info, void *context)
 	/* The unwinder can fault on a damaged stack. What it has found by then is still logged. */
 	if (!unwinding) {
 		unwinding = true;
-		if (signo == SIGSEGV) {
+		if (info->si_code <= SI_USER && signo != SIGABRT) {
+			log_line("the sentry crashed with SIG%s, which a process sent it", sigabbrev_np(signo));
+		} else if (signo == SIGSEGV) {
 			log_line("the sentry crashed with SIGSEGV at address %#lx", (uintptr_t)info->si_addr);
 			undo_bad_call(&((ucontext_t *)context)->uc_mcontext, info->si_addr);
 		} else {
@@ -62,11 +81,13 @@ static void crashed(int signo, siginfo_t *info, void *context)
 		}
 		_Unwind_Backtrace(add_frame, &trace);
 	}
-	panic("this is a bug in Kordon; for a backtrace, run: addr2line -fipe kordon-sentry%s", trace.offsets);
+	panic("this is a bug in Kordon; for a backtrace, run: addr2line -fipe %s%s", as_shell_word(program_path),
+	      trace.offsets);
 }
 
-void crash_handler_install(void)
+void crash_handler_install(const char *path)
 {
+	program_path = path;
 	static const int signals[] = { SIGSEGV, SIGILL, SIGFPE, SIGABRT };
 	const struct sigaction action = { .sa_sigaction = crashed, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)

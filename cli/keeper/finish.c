@@ -160,11 +160,11 @@ void keeper_stop(void)
 		write_patch(changes);
 }
 
-/* An engine takes a container whose sentry has gone for one that was killed, as by its cgroup. */
+/* An engine takes a container whose sentry a signal has ended for one that was killed, as by its cgroup. */
 static void explain_silence(int status)
 {
 	const char *line = NULL;
-	if (keeper.plan.message->settings.is_container && keeper.is_loaded)
+	if (keeper.plan.message->settings.is_container && keeper.is_loaded && WIFSIGNALED(status))
 		keeper_end_by_signal(SIGKILL);
 	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
 		line = "the sentry made a host call that its filter forbids; --debug names it";

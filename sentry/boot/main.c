@@ -80,9 +80,9 @@ static void prepare_kernel(void)
 		set_sysctl(message->sysctls.items[i], message->sysctls.items[i + 1]);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	crash_handler_install();
+	crash_handler_install(argc > 1 && *argv[1] ? argv[1] : "kordon-sentry");
 	stats_start();
 	kernel_lock();
 	charge_set_limit(BOOT_CHARGE_LIMIT);

@@ -52,7 +52,7 @@ static void expect_backtrace(void (*crash)(void), const char *cause)
 	pid_t child = fork();
 	if (child == 0) {
 		log_fd = ends[1];
-		crash_handler_install();
+		crash_handler_install("unit-tests");
 		crash();
 		_exit(0);
 	}
