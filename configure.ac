@@ -58,6 +58,7 @@ AC_SUBST([ZEROED_LOCALS])
 
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([ELF], [libelf])
+PKG_CHECK_MODULES([UNWIND], [libunwind-generic >= 1.3])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([CARES], [libcares >= 1.17])

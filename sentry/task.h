@@ -142,7 +142,8 @@ struct task {
 	struct task *vfork_parent; /* asleep until this task leaves its address space */
 	struct task *vfork_child; /* a reference, while this task is that parent */
 	struct {
-		bool parked;
+		bool parked, is_held_for_good;
+		uint32_t holds;
 		uint8_t place; /* an enum frozen_place, from a restore until its thread starts */
 		uint64_t sleep_number;
 		void *fpu; /* from malloc */

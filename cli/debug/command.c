@@ -19,17 +19,14 @@ static const struct figure {
 #undef X
 };
 
-/* Returns the socket on which the sentry has begun to answer. */
-static int ask(const struct state *state, enum command_kind kind)
+int debug_connect(const struct state *state, enum command_kind kind)
 {
 	int ends[2];
-	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends), "create a socket");
+	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "create a socket");
 	struct descriptors fds = descriptors_none();
 	fds.of[BOOT_FD_CONTROL] = ends[1];
 	command_send(state->monitor, (struct control_command){ .kind = kind }, &fds);
 	descriptors_close(&fds);
-	if (poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, PATIENCE_MS) <= 0)
-		die("%s does not answer; try again, or end it with kordon kill %s KILL", state->id, state->id);
 	return ends[0];
 }
 
@@ -41,10 +38,13 @@ static void print_figure(const struct figure *figure, uint64_t value)
 		printf("%-34s%14lu\n", figure->label, value);
 }
 
-static int show_stats(const struct state *state, bool as_json)
+static void show_stats(const struct state *state, bool as_json)
 {
 	struct control_report report;
-	if (!report_receive(ask(state, COMMAND_STATS), &report) || report.kind != REPORT_STATS)
+	AUTO_CLOSE int socket = debug_connect(state, COMMAND_STATS);
+	if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, PATIENCE_MS) <= 0)
+		die("%s does not answer; try again, or end it with kordon kill %s KILL", state->id, state->id);
+	if (!report_receive(socket, &report) || report.kind != REPORT_STATS)
 		die("%s gives no figures: it has just ended, or runs under an older Kordon", state->id);
 	struct json_object *all = json_object_new_object();
 	for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++) {
@@ -58,13 +58,14 @@ static int show_stats(const struct state *state, bool as_json)
 	if (as_json)
 		puts(json_text(all, false));
 	json_object_put(all);
-	return EXIT_SUCCESS;
 }
 
 int debug_command(UNUSED int argc, char **argv)
 {
-	static bool wants_stats, as_json;
+	static bool wants_stacks, wants_stats, as_json;
 	static const struct flag flags[] = {
+		{ "stacks", 0, FLAG_SWITCH, NULL, "each guest thread, with its call and its stack",
+		  .on = &wants_stacks },
 		{ "stats", 0, FLAG_SWITCH, NULL, "the counts of what makes a sandbox slow", .on = &wants_stats },
 		{ "json", 0, FLAG_SWITCH, NULL, "print JSON", .on = &as_json },
 		{ 0 },
@@ -72,10 +73,11 @@ int debug_command(UNUSED int argc, char **argv)
 	static const struct syntax syntax = { "NAME", "Shows what a running sandbox or container is doing.", flags, 1,
 					      1 };
 	const char *name = oci_begin(argv, &syntax).items[0];
-	if (!wants_stats)
-		die("say what to show: kordon debug --stats %s", name);
+	if (wants_stacks == wants_stats)
+		die("say what to show, with either --stacks or --stats");
 	struct state state = oci_open_alive(name);
 	if (state.now.status == STATUS_PAUSED)
 		die("%s is paused, and so cannot answer; run kordon resume %s first", name, name);
-	return show_stats(&state, as_json);
+	(wants_stacks ? debug_show_stacks : show_stats)(&state, as_json);
+	return EXIT_SUCCESS;
 }

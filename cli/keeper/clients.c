@@ -160,7 +160,7 @@ static bool asks_to_end(const struct control_command *command)
 /* Watching a sandbox does not keep it from being idle. */
 static bool only_looks(const struct control_command *command)
 {
-	return command->kind == COMMAND_MEASURE || command->kind == COMMAND_STATS;
+	return command->kind == COMMAND_MEASURE || command->kind == COMMAND_STATS || command->kind == COMMAND_INSPECT;
 }
 
 static void pass_on(struct client *client, const struct control_command *command, const struct descriptors *fds)

@@ -108,6 +108,7 @@ static void give_snapshot(const struct snapshot *snapshot, struct boot_settings 
 {
 	settings->restores = true;
 	settings->is_copy = snapshot->is_copy;
+	settings->holds_restored = snapshot->is_held;
 	for_sentry.of[BOOT_FD_STATE] = snapshot->files[PART_STATE];
 	for_sentry.of[BOOT_FD_PAGES] = snapshot->files[PART_PAGES];
 }

@@ -38,6 +38,7 @@ struct snapshot {
 	int files[SNAPSHOT_PARTS]; /* read-only, and not compressed */
 	bool is_own; /* this user made it */
 	bool is_copy; /* it is being restored beside its original */
+	bool is_held; /* restored only to be examined */
 };
 
 /* Dies with the cause unless it is whole. */

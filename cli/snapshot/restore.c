@@ -16,13 +16,14 @@ static struct {
 	const char *path;
 	struct run_options run;
 	struct naming naming;
-	bool trusts, ignored;
+	bool trusts, holds, ignored;
 } options = { .path = DEFAULT_IMAGE_PATH };
 
 static const struct flag flags[] = {
 	{ "image-path", 0, FLAG_VALUE, "DIR", "the snapshot's folder; default: ./checkpoint", .value = &options.path },
 	{ "detach", 'd', FLAG_SWITCH, NULL, "return once it runs", .on = &options.run.streams.detach },
 	{ "trust", 0, FLAG_SWITCH, NULL, "give one from elsewhere all that it asks for", .on = &options.trusts },
+	{ "hold", 0, FLAG_SWITCH, NULL, "never let its processes run, to examine them", .on = &options.holds },
 	NAMING_FLAGS(options.naming),
 	{ "bundle", 'b', FLAG_VALUE, "DIR", "a container's config.json is here", .value = &options.run.bundle },
 	STREAM_FLAGS(options.run.streams),
@@ -145,6 +146,7 @@ int restore_command(UNUSED int argc, char **argv)
 	oci_open_log();
 	struct policy policy = policy_from_flags();
 	struct snapshot snapshot = snapshot_open(options.path);
+	snapshot.is_held = options.holds;
 	if (snapshot_is_of_container(&snapshot)) {
 		if (!policy_is_empty(&policy) || options.naming.labels.count || options.naming.removes_itself)
 			die("%s is a container's snapshot, so its bundle says what it gets; leave out the flags of "

@@ -8,6 +8,7 @@
 #include "platform/base/host.h"
 #include "sentry/boot/job.h"
 #include "sentry/files/files.h"
+#include "sentry/inspect/inspect.h"
 
 static void signal_foreground(const struct process *process, int signo)
 {
@@ -97,6 +98,10 @@ static void obey(struct job *job, const struct control_command *command, struct 
 		break;
 	case COMMAND_STATS:
 		send_stats(fds->of[BOOT_FD_CONTROL]);
+		break;
+	case COMMAND_INSPECT:
+		inspect_serve(job->container, fds->of[BOOT_FD_CONTROL]);
+		fds->of[BOOT_FD_CONTROL] = -1;
 		break;
 	case COMMAND_LIMIT:
 		change_limits(job, command);

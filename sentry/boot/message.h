@@ -54,6 +54,7 @@ struct boot_settings {
 	bool shares_pids; /* a member that is in the pod's pid namespace */
 	bool no_new_privs;
 	bool restores, is_copy; /* from BOOT_FD_STATE and BOOT_FD_PAGES; and as a fork */
+	bool holds_restored; /* its tasks never run guest code again */
 	bool needs_workdir; /* a missing one is an error */
 	bool outlives_command; /* then the sandbox still answers, with no process left in it */
 	bool tells_of_changes; /* with REPORT_CHANGED */

@@ -54,6 +54,7 @@ enum command_kind {
 	 * the BOOT_FD_CONTROL that comes along. No guest code runs until that socket is closed. */
 	COMMAND_CHECKPOINT,
 	COMMAND_STATS, /* asks for a REPORT_STATS on the BOOT_FD_CONTROL that comes along */
+	COMMAND_INSPECT, /* serves sentry/inspect/protocol.h on the BOOT_FD_CONTROL that comes along */
 	COMMAND_FOR_MONITOR = 0x100, /* kinds from here on never reach the sentry */
 };
 

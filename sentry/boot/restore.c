@@ -47,6 +47,8 @@ static void give_streams(struct job *job, struct fs_surroundings *given)
 static void set_going(void *argument)
 {
 	struct job *job = argument;
+	if (job->boot.message.settings.holds_restored)
+		tasks_hold_for_good();
 	boot_check(tasks_resume() ?: job_listen(job), "start the restored processes");
 	job->command.started(&job->command, 0);
 	if (!job->command.held)

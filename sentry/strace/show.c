@@ -99,7 +99,7 @@ static void show_argv(struct text *out, const struct shown_call *call, uint64_t 
 /* Only the first `filled` bytes of the buffers mean anything. */
 static void show_iovec(struct text *out, const struct shown_call *call, uint64_t addr, uint64_t count, uint64_t filled)
 {
-	struct span spans[SHOWN_ELEMENTS];
+	struct span spans[SHOWN_ELEMENTS] = { 0 };
 	size_t shown = min(count, ARRAY_SIZE(spans));
 	if (!peek_all(call, addr, spans, shown * sizeof(spans[0]))) {
 		show_pointer(out, addr);
@@ -220,6 +220,15 @@ static int first_output(const struct call_info *info)
 void show_entry(struct text *out, const struct shown_call *call)
 {
 	show_arguments(out, call, 0, first_output(call->info));
+}
+
+void show_pending(struct text *out, const struct shown_call *call)
+{
+	struct shown_call unfilled = *call;
+	unfilled.result = -EINPROGRESS;
+	text_printf(out, "%s(", call->info->name);
+	show_arguments(out, &unfilled, 0, CALL_ARGUMENTS);
+	text_puts(out, ")");
 }
 
 void show_exit(struct text *out, const struct shown_call *call)

@@ -16,5 +16,7 @@ struct shown_call {
 
 /* Before the call: its arguments up to the first that it fills in. */
 void show_entry(struct text *out, const struct shown_call *call);
+/* For one that is under way: its name and all its arguments. */
+void show_pending(struct text *out, const struct shown_call *call);
 /* After it: the other arguments, the closing bracket and the result. */
 void show_exit(struct text *out, const struct shown_call *call);

@@ -41,9 +41,30 @@ void task_settle(struct task *task)
 void task_park(struct task *task)
 {
 	task->frozen.parked = task->caller.must_settle = true;
-	while (tasks_are_frozen && caller_sleep_killable(FOREVER) == 0)
+	while ((tasks_are_frozen || task->frozen.holds) && caller_sleep_killable(FOREVER) == 0)
 		;
 	task->frozen.parked = task->caller.must_settle = false;
+}
+
+void task_hold(struct task *task)
+{
+	task->frozen.holds++;
+	if (task->in_guest)
+		context_interrupt(task->context);
+}
+
+void task_let_go(struct task *task)
+{
+	if (--task->frozen.holds == 0 && task->frozen.parked)
+		caller_wake(&task->caller);
+}
+
+void tasks_hold_for_good(void)
+{
+	for_each_task(task) {
+		task->frozen.is_held_for_good = true;
+		task_hold(task);
+	}
 }
 
 /* FROZEN_PLACES for a sleep that will soon end by itself. */

@@ -23,6 +23,12 @@ void tasks_thaw(void);
 /* For a task that has settled. */
 enum frozen_place task_frozen_place(const struct task *task);
 
+/* Keeps one task from guest code, once it is no longer `in_guest`. A call that it is in goes on. Holds add up. */
+void task_hold(struct task *task);
+void task_let_go(struct task *task);
+/* For `restore --hold`. Tasks that come later run. */
+void tasks_hold_for_good(void);
+
 /* For the task loop, and for caller_ops. The first sleeps and the second blocks. */
 void task_park(struct task *task);
 void task_settle(struct task *task);

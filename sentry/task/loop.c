@@ -161,7 +161,7 @@ void task_loop(struct task *t)
 		if (unlikely(timers_are_waiting()))
 			timers_fire_soon();
 		mm_before_run(t->mm, &t->regs);
-		if (unlikely(tasks_are_frozen)) {
+		if (unlikely(tasks_are_frozen || t->frozen.holds)) {
 			task_park(t);
 			continue;
 		}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("KORDON_BUILD") or Path(__file__).resolve().parents[2] / "build").resolve()
 KORDON = BUILD / "kordon"
-HELPERS = ("kordon-sentry", "kordon-warden", "kordon-audit", "kordon-image", "kordon-mcp", "kordon-serve")
+HELPERS = ("kordon-sentry", "kordon-warden", "kordon-audit", "kordon-image", "kordon-mcp", "kordon-serve",
+           "kordon-unwind")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PATIENCE = int(os.environ.get("KORDON_PATIENCE", 60))  # seconds
 ORDINARY_ID = 54321
