@@ -157,7 +157,9 @@ static bool has_address(const struct rule *rule, struct ip_address address)
 
 static bool lists_name(struct rule_list list, const char *name, uint16_t port)
 {
-	for_each_rule(rule, list) if (has_port(rule, port) && has_name(rule, name)) return true;
+	for_each_rule(rule, list)
+		if (has_port(rule, port) && has_name(rule, name))
+			return true;
 	return false;
 }
 
@@ -165,10 +167,10 @@ static bool lists_name(struct rule_list list, const char *name, uint16_t port)
 static bool allows_address(const struct rules *rules, struct ip_address address, uint16_t port)
 {
 	bool is_private = address_is_private(address);
-	for_each_rule(rule, rules->allow) if (has_port(rule, port) && has_address(rule, address) &&
-					      (!is_private ||
-					       (rule->kind == RULE_BLOCK &&
-						block_is_private(rule->first, rule->prefix_length)))) return true;
+	for_each_rule(rule, rules->allow)
+		if (has_port(rule, port) && has_address(rule, address) &&
+		    (!is_private || (rule->kind == RULE_BLOCK && block_is_private(rule->first, rule->prefix_length))))
+			return true;
 	return false;
 }
 
@@ -176,8 +178,9 @@ static bool allows_address(const struct rules *rules, struct ip_address address,
 static bool denies_address(const struct rules *rules, struct ip_address address, uint16_t port)
 {
 	struct ip_address reached = ip_is_any(address) ? ip_loopback(ip_family(address)) : address_behind(address);
-	for_each_rule(rule, rules->deny) if (has_port(rule, port) &&
-					     (has_address(rule, address) || has_address(rule, reached))) return true;
+	for_each_rule(rule, rules->deny)
+		if (has_port(rule, port) && (has_address(rule, address) || has_address(rule, reached)))
+			return true;
 	return false;
 }
 
@@ -186,16 +189,18 @@ static uint32_t first_open_port(const struct rules *rules, const char *name, uin
 {
 	for (uint32_t before = 0; before != port;) {
 		before = port;
-		for_each_rule(rule, rules->deny) if (port <= UINT16_MAX && has_port(rule, (uint16_t)port) &&
-						     has_name(rule, name)) port = rule->highest_port + 1u;
+		for_each_rule(rule, rules->deny)
+			if (port <= UINT16_MAX && has_port(rule, (uint16_t)port) && has_name(rule, name))
+				port = rule->highest_port + 1u;
 	}
 	return port;
 }
 
 const char *rules_refuse_lookup(const struct rules *rules, const char *name)
 {
-	for_each_rule(rule, rules->allow) if (has_name(rule, name) && first_open_port(rules, name, rule->lowest_port) <=
-									      rule->highest_port) return NULL;
+	for_each_rule(rule, rules->allow)
+		if (has_name(rule, name) && first_open_port(rules, name, rule->lowest_port) <= rule->highest_port)
+			return NULL;
 	return lists_name(rules->deny, name, ANY_PORT) ? denied : no_rule_allows;
 }
 
@@ -237,15 +242,15 @@ bool rules_list_address(const struct rules *rules, struct ip_address address)
 
 bool rules_list_loopback(const struct rules *rules, int family)
 {
-	for_each_rule(rule, rules->allow) if (rule->kind == RULE_BLOCK && ip_is_loopback(rule->first) &&
-					      ip_family(rule->first) == family) return true;
+	for_each_rule(rule, rules->allow)
+		if (rule->kind == RULE_BLOCK && ip_is_loopback(rule->first) && ip_family(rule->first) == family)
+			return true;
 	return false;
 }
 
 bool rule_list_covers(struct rule_list list, const struct destination *to)
 {
-	for_each_rule(rule, list)
-	{
+	for_each_rule(rule, list) {
 		bool has_all_ports = rule->lowest_port == 1 && rule->highest_port == UINT16_MAX;
 		if ((to->port == ANY_PORT ? has_all_ports : has_port(rule, to->port)) &&
 		    (to->name[0] ? has_name(rule, to->name) : has_address(rule, to->address)))

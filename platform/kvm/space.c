@@ -68,8 +68,7 @@ static void clear_entry(struct space *space, uint64_t *entry)
 void kvm_space_unmap(struct space *space, uint64_t addr, uint64_t length)
 {
 	stats.mapping_ops++;
-	for_each_entry_span(space->top, span, addr, addr + length)
-	{
+	for_each_entry_span(space->top, span, addr, addr + length) {
 		for (uint32_t i = 0; i < span.count; i++)
 			clear_entry(space, &span.entries[i]);
 		tables_prune(space->top, span.start);
@@ -144,10 +143,10 @@ void kvm_space_protect(struct space *space, uint64_t addr, uint64_t length, int 
 {
 	ASSERT(prot != PROT_NONE);
 	stats.mapping_ops++;
-	for_each_entry_span(space->top, span, addr, addr + length) for (uint64_t *entry = span.entries;
-									entry < span.entries + span.count;
-									entry++) if (*entry)
-		change_entry(space, entry, (*entry & ~ACCESS_FLAGS) | access_flags(prot));
+	for_each_entry_span(space->top, span, addr, addr + length)
+		for (uint64_t *entry = span.entries; entry < span.entries + span.count; entry++)
+			if (*entry)
+				change_entry(space, entry, (*entry & ~ACCESS_FLAGS) | access_flags(prot));
 }
 
 int kvm_space_commit(struct space *space)
@@ -159,10 +158,10 @@ int kvm_space_commit(struct space *space)
 
 void space_doubt_files(struct space *space)
 {
-	for_each_entry_span(space->top, span, 0, GUEST_TOP) for (uint64_t *entry = span.entries;
-								 entry < span.entries + span.count;
-								 entry++) if (physical_is_file(*entry & ENTRY_ADDRESS))
-		change_entry(space, entry, *entry & ~ENTRY_PRESENT);
+	for_each_entry_span(space->top, span, 0, GUEST_TOP)
+		for (uint64_t *entry = span.entries; entry < span.entries + span.count; entry++)
+			if (physical_is_file(*entry & ENTRY_ADDRESS))
+				change_entry(space, entry, *entry & ~ENTRY_PRESENT);
 }
 
 static bool allows(uint64_t entry, uint64_t error)

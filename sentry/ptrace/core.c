@@ -130,8 +130,7 @@ static void add_files_note(struct text *out, struct mm *mm, const struct path *r
 	AUTO_TEXT names = { 0 };
 	uint64_t head[] = { 0, PAGE_BYTES };
 	text_add(&rows, head, sizeof(head));
-	for_each_mapping(mm, info)
-	{
+	for_each_mapping(mm, info) {
 		char name[PATH_MAX];
 		int length = info.file ? path_describe(&info.file->path, root, name, sizeof(name)) : -1;
 		if (length < 0)
@@ -181,8 +180,7 @@ static uint64_t bytes_to_dump(struct mm *mm, const struct mapping_info *info)
 
 static void gather_segments(struct text *out, struct mm *mm)
 {
-	for_each_mapping(mm, info)
-	{
+	for_each_mapping(mm, info) {
 		Elf64_Phdr segment = {
 			.p_type = PT_LOAD,
 			.p_flags = (info.prot & PROT_READ ? PF_R : 0) | (info.prot & PROT_WRITE ? PF_W : 0) |

@@ -55,11 +55,14 @@ static bool next_field(struct field *field)
 static struct field choose(const char *wanted, uint64_t where)
 {
 	uint64_t counts[NAMES_MAX] = { 0 }, names[NAMES_MAX], name_count = 0;
-	for_each_field(field) if ((!wanted[0] || strcmp(name_texts[field.name], wanted) == 0) &&
-				  counts[field.name]++ == 0) names[name_count++] = field.name;
+	for_each_field(field)
+		if ((!wanted[0] || strcmp(name_texts[field.name], wanted) == 0) && counts[field.name]++ == 0)
+			names[name_count++] = field.name;
 	REQUIRE(name_count > 0);
 	uint64_t name = names[where % name_count], skipped = where / name_count % counts[name];
-	for_each_field(field) if (field.name == name && skipped-- == 0) return field;
+	for_each_field(field)
+		if (field.name == name && skipped-- == 0)
+			return field;
 	abort();
 }
 
