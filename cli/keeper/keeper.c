@@ -153,6 +153,8 @@ void keeper_prepare(const struct keeper_plan *plan)
 	if (plan->state)
 		secrets_keep_authority_in(path_parent(plan->state->path));
 	warden_prepare(&keeper.plan.policy, plan->message, &for_sentry);
+	if (!plan->state || isatty(STDERR_FILENO)) /* a script can ask `kordon port`, given a name */
+		warden_say_chosen_ports();
 	if (plan->snapshot)
 		warden_record(plan->snapshot->is_copy ? "fork" : "restore", origin_of(plan->snapshot));
 	if (plan->state)

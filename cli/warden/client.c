@@ -240,8 +240,9 @@ static void check_network(const struct egress_policy *egress, const struct boot_
 		die("a container's %s needs egress rules, without which it uses its veth; add an allow rule", flag);
 }
 
-static void say_chosen_ports(const struct egress_policy *egress)
+void warden_say_chosen_ports(void)
 {
+	const struct egress_policy *egress = &warden.policy.egress;
 	for (uint32_t i = 0; i < warden.published.count && i < egress->published.count; i++)
 		if (published_port_parse(egress->published.items[i]).host.port == 0)
 			say("published %s", warden.published.items[i]);
@@ -288,7 +289,6 @@ void warden_prepare(const struct policy *policy, struct boot_message *message, s
 	if (warden.failure)
 		die("%s", warden.failure);
 	secrets_add_files(egress, answer, message);
-	say_chosen_ports(egress);
 }
 
 bool warden_restricts(void)

@@ -12,6 +12,8 @@ void egress_check(const struct egress_policy *egress);
 /* Before the launch. Adds to the message what the guest needs (placeholders, certificates, its resolver), and
  * starts the warden if the policy needs one; `for_sentry` then gets its descriptors. Dies on failure. */
 void warden_prepare(const struct policy *policy, struct boot_message *message, struct descriptors *for_sentry);
+/* After that: prints each published port that was left to the host's choice. */
+void warden_say_chosen_ports(void);
 
 /* Whether the policy restricts egress. If so, the sentry must be given no other way out, such as a resolver. */
 bool warden_restricts(void);

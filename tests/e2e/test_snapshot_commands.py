@@ -322,7 +322,8 @@ class Forks(SnapshotTest):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.detach(*NO_RESOLVER, "-p", f"{port}:80")
-        self.assertEqual(self.kordon("fork", "box", "copy").returncode, 0)
+        forked = self.kordon("fork", "box", "copy")
+        self.assertEqual((forked.returncode, forked.stderr), (0, ""))
         self.checkpoint()
         self.restore()
         self.assertEqual(self.succeed("port", "new"), f"127.0.0.1:{port}:80/tcp\n")
