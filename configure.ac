@@ -43,7 +43,8 @@ AC_SUBST([SANITIZERS])
 AC_SUBST([STATIC_PIE])
 AC_SUBST([FORTIFY])
 
-# gcc has it from 12. Before 16, clang asks for the second flag.
+# gcc has it from 12, with a bug that tests/runner/padding.py keeps the code clear of. Before 16, clang asks for the
+# second flag.
 AC_MSG_CHECKING([how $CC zeroes local variables])
 saved_CFLAGS=$CFLAGS
 for ZEROED_LOCALS in -ftrivial-auto-var-init=zero \

@@ -172,10 +172,8 @@ struct grants grants_for(const struct snapshot *snapshot, const struct policy *g
 	bool is_trusted = snapshot->is_own || trusts;
 	if (given->environment.count || given->workdir || given->user)
 		die("restored processes keep their user, folder and environment; give -u, -w and -e to kordon exec");
-	struct grants grants = {
-		merged_policy(field_of(snapshot->manifest, "policy"), given, is_trusted),
-		plan_from_json(field_of(snapshot->manifest, "plan")),
-	};
+	struct grants grants = { .policy = merged_policy(field_of(snapshot->manifest, "policy"), given, is_trusted) };
+	grants.message = plan_from_json(field_of(snapshot->manifest, "plan"));
 	struct boot_message *message = &grants.message;
 	if (!is_trusted)
 		check_budget(&grants.policy.limits, &given->limits);
@@ -188,9 +186,8 @@ struct grants grants_for(const struct snapshot *snapshot, const struct policy *g
 	if (lacking[0] && is_trusted)
 		die("a mount must keep the mode that it had in the snapshot; give%s", lacking);
 	if (lacking[0])
-		die("the snapshot was made elsewhere, and asks for more than a sandbox gets by default; allow that "
-		    "with "
-		    "--trust, or with%s",
+		die("the snapshot was made elsewhere, and asks for more than a sandbox gets by default; "
+		    "allow that with --trust, or with%s",
 		    lacking);
 	budget_apply(&grants.policy.limits, &message->settings);
 	image_hold(node_is_tree(&message->nodes[0]) ? message->nodes[0].source : NULL);

@@ -1,9 +1,11 @@
 """The linters. Each takes the files that it understands from those it is given."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from . import padding
 from .layers import upward_includes
 from .project import BUILD, TOP, with_suffix
 from .report import Command, Outcome, Report, run, side_by_side
@@ -11,7 +13,7 @@ from .report import Command, Outcome, Report, run, side_by_side
 # The analyser's default of 225,000 states for a function takes several times as long and finds little more.
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
 COMPILER_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", '-DPACKAGE_VERSION="0"', "-I.", "-isystem/usr/share/include/llhttp",
-                  f"-I{BUILD}", *ANALYSER_BUDGET]
+                  f"-I{BUILD}"]
 SHELL_FIRST_LINES = (b"#!/bin/sh", b"#!/bin/bash", b"#!/usr/bin/env bash", b"# shellcheck shell=bash")
 
 
@@ -51,16 +53,28 @@ def tables(report: Report, files: list[Path]) -> None:
 
 
 def tidy_one(path: Path) -> Outcome:
-    return run(["clang-tidy", "--quiet", path, "--", *COMPILER_FLAGS])
+    return run(["clang-tidy", "--quiet", path, "--", *COMPILER_FLAGS, *ANALYSER_BUDGET])
+
+
+def check_each_source(report: Report, name: str, check: Callable[[Path], Outcome], files: list[Path]) -> None:
+    if sources := with_suffix(files, ".c"):
+        headers = run([TOP / "dev", "build", "built-sources"])
+        outcomes = side_by_side(partial(check, path) for path in sources) if headers.ok else [headers]
+        complaints = [outcome.output for outcome in outcomes if not outcome.ok]
+        report.check(name, Outcome(not complaints, "".join(complaints)))
 
 
 def tidy(report: Report, files: list[Path]) -> None:
-    sources = with_suffix(files, ".c")
-    if not sources or not report.check("generated headers", run([TOP / "dev", "build", "built-sources"])):
-        return
-    outcomes = side_by_side(partial(tidy_one, path) for path in sources)
-    complaints = [outcome.output for outcome in outcomes if not outcome.ok]
-    report.check("clang-tidy", Outcome(not complaints, "".join(complaints)))
+    check_each_source(report, "clang-tidy", tidy_one, files)
 
 
-LINTERS = {"style": style, "layers": layers, "tables": tables, "tidy": tidy}
+def initialisers(report: Report, files: list[Path]) -> None:
+    name = "no initialiser that gcc miscompiles"
+    if padding.can_check():
+        for_gcc = [path for path in files if not path.is_relative_to("tests/fuzz")]
+        check_each_source(report, name, partial(padding.check, flags=COMPILER_FLAGS), for_gcc)
+    else:
+        report.skip(name, "this gcc does not show a sample's fault")
+
+
+LINTERS = {"style": style, "layers": layers, "tables": tables, "tidy": tidy, "initialisers": initialisers}
