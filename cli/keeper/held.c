@@ -3,9 +3,6 @@
 
 #include "cli/keeper/parts.h"
 
-/* As many as fit in a socket's buffer. */
-#define MOST_HELD 128
-
 static struct held {
 	uint32_t ticket;
 	struct descriptors fds;

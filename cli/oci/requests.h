@@ -19,6 +19,9 @@ enum {
 	REQUEST_HELD, /* BOOT_FD_CONTROL is a socket, which gets a command for each ticket, with its descriptors */
 };
 
+/* Tickets that a keeper holds: as many as fit in a socket's buffer. */
+#define MOST_HELD 128
+
 enum container_status {
 	STATUS_STOPPED,
 	STATUS_CREATING,

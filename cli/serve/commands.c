@@ -99,6 +99,8 @@ static void reply_done(struct request *request)
 void envd_list(struct request *request)
 {
 	AUTO_CLOSE int keeper = box_enter(request, request->box);
+	if (keeper < 0)
+		return;
 	struct json_object *list = json_object_new_object();
 	json_object_object_add(list, "processes", jobs_describe(request->box));
 	reply_json(request, MHD_HTTP_OK, list);

@@ -10,7 +10,6 @@
 #include "cli/serve/serve.h"
 #include "platform/base/host.h"
 
-#define STACK_BYTES (512 * KIB)
 #define LAST_SECOND 253402300799 /* of the year 9999 */
 
 void *zeroed(size_t size)
@@ -32,7 +31,7 @@ bool thread_start(void *(*run)(void *), void *argument)
 	pthread_t thread;
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	int error = pthread_create(&thread, &attributes, run, argument);
 	pthread_attr_destroy(&attributes);

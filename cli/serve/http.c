@@ -6,7 +6,6 @@
 
 #define MOST_CONNECTIONS 8192u
 #define CONNECTION_BYTES (128 * KIB)
-#define STACK_BYTES (512 * KIB)
 /* Of a request that has failed, this much is read and dropped, since a client that is still sending hears nothing. */
 #define LARGEST_DROPPED (64 * MIB)
 
@@ -37,7 +36,9 @@ static struct patience *patience_of(struct MHD_Connection *connection)
 
 static enum MHD_Result answer(struct request *request)
 {
-	patience_stop(patience_of(request->connection));
+	/* Only a client that has been let in may take its time to read. */
+	if (request->has_failed)
+		patience_start(patience_of(request->connection), false);
 	ASSERT(request->response);
 	metrics_count_answer(request->status);
 	return MHD_queue_response(request->connection, request->status, request->response);
@@ -61,6 +62,7 @@ static enum MHD_Result take_head(struct request *request, const char *method, co
 		upload_begin(request);
 	if (request->has_failed && (length > LARGEST_DROPPED || header(request, MHD_HTTP_HEADER_EXPECT)))
 		return answer(request);
+	patience_start(patience_of(request->connection), true);
 	return MHD_YES;
 }
 
@@ -103,9 +105,7 @@ static enum MHD_Result take(UNUSED void *nothing, struct MHD_Connection *connect
 		*context = exchange = zeroed(sizeof(*exchange));
 		exchange->request = (struct request){ .connection = connection, .socket = patience->socket };
 		patience_stop(patience);
-		enum MHD_Result result = take_head(&exchange->request, method, path);
-		patience_start(patience, true);
-		return result;
+		return take_head(&exchange->request, method, path);
 	}
 	if (!*length)
 		return finish(exchange);
@@ -133,13 +133,18 @@ static void release(UNUSED void *nothing, struct MHD_Connection *connection, voi
 	free(exchange);
 }
 
+static struct MHD_Daemon *start_daemon(unsigned flags, int listener)
+{
+	return MHD_start_daemon(flags, 0, NULL, NULL, take, NULL, MHD_OPTION_LISTEN_SOCKET, listener,
+				MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+				(size_t)CONNECTION_BYTES, MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
+				MHD_OPTION_NOTIFY_CONNECTION, note_connection, NULL, MHD_OPTION_NOTIFY_COMPLETED,
+				release, NULL, MHD_OPTION_END);
+}
+
 void http_start(int listener)
 {
 	unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_POLL | MHD_USE_ITC;
-	if (!MHD_start_daemon(flags, 0, NULL, NULL, take, NULL, MHD_OPTION_LISTEN_SOCKET, listener,
-			      MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-			      (size_t)CONNECTION_BYTES, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
-			      MHD_OPTION_NOTIFY_CONNECTION, note_connection, NULL, MHD_OPTION_NOTIFY_COMPLETED, release,
-			      NULL, MHD_OPTION_END))
+	if (!start_daemon(flags, listener))
 		die("cannot start the HTTP server: %m");
 }

@@ -12,6 +12,7 @@
 #define RECORD_NAME "serve.json"
 #define ID_LENGTH 20
 #define TOKEN_LENGTH 40
+#define THREAD_STACK_BYTES (512 * KIB)
 /* The SDKs tell from it which features they may use. */
 #define ENVD_VERSION "0.6.4"
 #define ENVD_PORT "49983"

@@ -161,6 +161,9 @@ int job_launch(struct request *request, nanos deadline, int32_t *pid)
 	want_text(request, body, "tag");
 	if (!program[0])
 		refuse(request, MHD_HTTP_BAD_REQUEST, "'cmd' is missing");
+	if (jobs_count(request->box) >= MOST_HELD)
+		refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "a sandbox may run %d commands at once; end some first",
+		       MOST_HELD);
 	AUTO(account) *account = account_open(request);
 	if (!account)
 		return -1;

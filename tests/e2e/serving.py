@@ -56,6 +56,11 @@ class Client:
         status, data = self.send(method, path, None if body is None else json.dumps(body).encode())
         return status, json.loads(data or b"null")
 
+    def error(self, method: str, path: str, body: Any = None,
+              headers: Optional[dict[str, str]] = None) -> tuple[int, str]:
+        status, data = self.send(method, path, body, headers)
+        return status, json.loads(data)["message"]
+
     def create(self, **settings: Json) -> Json:
         status, sandbox = self.api("POST", "/v2/sandboxes", {"templateID": "base", **settings})
         assert status == 201, sandbox
@@ -114,11 +119,14 @@ class ServerTest(SandboxTest):
         self.assertEqual(self.server.wait(PATIENCE), -signo if signo == signal.SIGKILL else 0)
         self.serve(*flags)
 
-    def sdk(self, scenario: str, **given: Json) -> Json:
-        """Runs a function of tests/clients/serve.mjs, and returns what that does."""
+    def node(self, script: str, *arguments: str) -> str:
         url = f"http://127.0.0.1:{self.port}"
         env = {**self.env, "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_DOMAIN": "localhost"}
-        done = subprocess.run([*client_command("serve.mjs", self.scratch), scenario, json.dumps(given)], env=env,
-                              capture_output=True, text=True, timeout=2 * PATIENCE, check=False)
+        done = subprocess.run([*client_command(script, self.scratch), *arguments], env=env, capture_output=True,
+                              text=True, timeout=2 * PATIENCE, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout)
+        return done.stdout
+
+    def sdk(self, scenario: str, **given: Json) -> Json:
+        """Runs a function of tests/clients/serve.mjs, and returns what that does."""
+        return json.loads(self.node("serve.mjs", scenario, json.dumps(given)))
