@@ -41,7 +41,7 @@ static int64_t put_zeroes(struct iter *to)
 
 static int64_t put_random(struct iter *to)
 {
-	uint8_t bytes[4 * PAGE_BYTES];
+	NOT_ZEROED uint8_t bytes[4 * PAGE_BYTES];
 	size_t length = min(to->left, sizeof(bytes));
 	random_bytes(bytes, length);
 	return iter_put(to, bytes, length);
@@ -49,7 +49,7 @@ static int64_t put_random(struct iter *to)
 
 static int64_t get_and_drop(struct iter *from)
 {
-	uint8_t bytes[PAGE_BYTES];
+	NOT_ZEROED uint8_t bytes[PAGE_BYTES];
 	return iter_get(from, bytes, sizeof(bytes));
 }
 

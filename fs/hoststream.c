@@ -41,7 +41,7 @@ static int64_t host_transfer_now(int fd, const struct iovec *vec, int count, boo
  * before any input is taken. */
 static int64_t bounce_now(int fd, struct iter *iter, bool write)
 {
-	uint8_t buffer[PIPE_BUF];
+	NOT_ZEROED uint8_t buffer[PIPE_BUF];
 	struct iter ahead = *iter;
 	int64_t count = iter_get(&ahead, buffer, sizeof(buffer));
 	if (count > 0)

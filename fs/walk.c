@@ -61,7 +61,9 @@ static int walk_begin(struct walk *walk, const struct fs_context *fs, const stru
 	walk->root = flags & LOOKUP_SCOPED ? start : &fs->root;
 	walk->at = path_copy(*name == '/' ? walk->root : start);
 	walk->fresh = false;
-	walk->rest = name;
+	walk->name = walk->rest = name;
+	walk->length = 0;
+	walk->kind = ENTRY_ROOT;
 	walk->spilled = NULL;
 	if (!*name)
 		return flags & LOOKUP_EMPTY ? 0 : -ENOENT;
@@ -223,7 +225,7 @@ static int walk_last(struct walk *walk)
 int vfs_lookup(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,
 	       struct path *out)
 {
-	AUTO_WALK walk;
+	NOT_ZEROED AUTO_WALK walk;
 	int err = walk_begin(&walk, fs, start, name, flags);
 	if (err < 0)
 		return err;
@@ -244,7 +246,7 @@ int vfs_lookup(const struct fs_context *fs, const struct path *start, const char
 
 int entry_lookup(const struct fs_context *fs, const struct path *start, const char *name, struct entry *out)
 {
-	AUTO_WALK walk;
+	NOT_ZEROED AUTO_WALK walk;
 	int err = walk_begin(&walk, fs, start, name, 0) ?: walk_to_last(&walk);
 	if (err < 0)
 		return err;

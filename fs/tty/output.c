@@ -88,7 +88,7 @@ int64_t ldisc_write(struct ldisc *ldisc, struct iter *from)
 {
 	int64_t total = 0;
 	while (from->left) {
-		uint8_t bytes[WRITE_CHUNK];
+		NOT_ZEROED uint8_t bytes[WRITE_CHUNK];
 		if (!ldisc_can_write(ldisc))
 			return total ?: -EAGAIN;
 		int64_t count = iter_get(from, bytes, min(write_room(ldisc) / LDISC_TAB_WIDTH, WRITE_CHUNK));

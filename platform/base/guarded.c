@@ -26,7 +26,7 @@ void guarded_access_init(void)
 
 #define RETURN_GUARDED(access)                           \
 	do {                                             \
-		sigjmp_buf here;                         \
+		NOT_ZEROED sigjmp_buf here;              \
 		if (sigsetjmp(here, false))              \
 			return false;                    \
 		escape = &here;                          \

@@ -144,7 +144,7 @@ static int64_t window_call(int fd, int64_t offset, const struct iter_window *win
 /* For memory that is not in frames, or is bad. `*asked` is set to the size of the host call. */
 static int64_t transfer_bounced(int fd, int64_t offset, struct iter *iter, bool write, size_t *asked)
 {
-	uint8_t buffer[BOUNCE_BYTES];
+	NOT_ZEROED uint8_t buffer[BOUNCE_BYTES];
 	struct iter probe = *iter;
 	/* Reading the destination first finds most bad addresses before a stream's bytes are consumed. */
 	int64_t length = iter_get(&probe, buffer, sizeof(buffer));

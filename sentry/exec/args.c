@@ -44,7 +44,7 @@ static int add_string(struct exec_args *args, struct string_list *list, const ch
 
 static int add_guest_string(struct exec_args *args, struct string_list *list, struct task *t, uint64_t addr)
 {
-	char piece[PAGE_BYTES];
+	NOT_ZEROED char piece[PAGE_BYTES];
 	size_t start = list->text.length;
 	for (size_t done = 0; done < LONGEST_STRING; done += sizeof(piece)) {
 		int64_t length = get_string(t, (gptr_str){ addr + done }, piece, sizeof(piece));

@@ -51,7 +51,7 @@ void xsave_spell_out_legacy_state(struct abi_xsave_head *head)
 
 static int save_fpu(struct task *task, uint64_t addr)
 {
-	union xsave_image image;
+	NOT_ZEROED union xsave_image image;
 	size_t size = platform_fpu_size(), framed_size = framed_fpu_size();
 	memset(&image, 0, framed_size);
 	int err = context_get_fpu(task->context, &image);
@@ -96,7 +96,7 @@ static int restore_fpu(struct task *task, uint64_t addr)
 		context_reset_fpu(task->context);
 		return 0;
 	}
-	union xsave_image image;
+	NOT_ZEROED union xsave_image image;
 	memset(&image, 0, framed_fpu_size());
 	if (guest_read(task, addr, &image, FXSAVE_BYTES) < 0)
 		return -EFAULT;

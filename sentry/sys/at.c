@@ -38,7 +38,7 @@ int at_name_get(struct task *t, int32_t dirfd, gptr_str name, struct at_name *ou
 
 int at_lookup(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, struct path *out)
 {
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	return get_name(t, dirfd, name, flags & LOOKUP_EMPTY, &at) ?: vfs_lookup(t->fs, at.start, at.text, flags, out);
 }
 

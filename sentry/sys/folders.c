@@ -40,7 +40,7 @@ static bool add_entry(struct dir_sink *sink, const char *name, uint64_t ino, uin
 
 static int64_t read_entries(struct task *t, struct file *file, gptr_bytes out, uint32_t size, bool old_format)
 {
-	uint8_t bytes[LISTING_BYTES];
+	NOT_ZEROED uint8_t bytes[LISTING_BYTES];
 	struct listing listing = {
 		.sink.emit = add_entry,
 		.old_format = old_format,

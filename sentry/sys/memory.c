@@ -219,7 +219,7 @@ int64_t sys_membarrier(struct task *t, int32_t command, uint32_t flags)
 
 static int64_t copy_between(struct iter *to, struct iter *from)
 {
-	uint8_t buffer[4 * PAGE_BYTES];
+	NOT_ZEROED uint8_t buffer[4 * PAGE_BYTES];
 	int64_t total = 0;
 	while (to->left && from->left) {
 		int64_t got = iter_get(from, buffer, min(sizeof(buffer), to->left));

@@ -7,7 +7,7 @@
 
 static int make(struct task *t, int32_t dirfd, gptr_str name, uint32_t mode, uint64_t rdev, const char *target)
 {
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	return at_name_get(t, dirfd, name, &at) ?: vfs_make(t->fs, at.start, at.text, mode, rdev, target, NULL);
 }
 
@@ -37,7 +37,7 @@ int64_t sys_mknod(struct task *t, gptr_str name, uint32_t mode, uint32_t device)
 
 int64_t sys_symlinkat(struct task *t, gptr_str target, int32_t dirfd, gptr_str name)
 {
-	struct at_name to;
+	NOT_ZEROED struct at_name to;
 	return at_name_get(t, AT_FDCWD, target, &to) ?: make(t, dirfd, name, S_IFLNK, 0, to.text);
 }
 
@@ -52,7 +52,7 @@ int64_t sys_linkat(struct task *t, int32_t from_dirfd, gptr_str from, int32_t to
 		return -EINVAL;
 	uint32_t lookup = (flags & AT_SYMLINK_FOLLOW ? LOOKUP_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? LOOKUP_EMPTY : 0);
 	AUTO_PATH path = { 0 };
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	int err = at_lookup(t, from_dirfd, from, lookup, &path) ?: at_name_get(t, to_dirfd, to, &at);
 	return err ?: vfs_link(t->fs, &path, at.start, at.text);
 }
@@ -66,7 +66,7 @@ int64_t sys_unlinkat(struct task *t, int32_t dirfd, gptr_str name, uint32_t flag
 {
 	if (flags & ~AT_REMOVEDIR)
 		return -EINVAL;
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	int err = at_name_get(t, dirfd, name, &at);
 	if (err < 0)
 		return err;
@@ -87,7 +87,7 @@ int64_t sys_renameat2(struct task *t, int32_t from_dirfd, gptr_str from, int32_t
 {
 	if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
 		return -EINVAL;
-	struct at_name source, target;
+	NOT_ZEROED struct at_name source, target;
 	int err = at_name_get(t, from_dirfd, from, &source) ?: at_name_get(t, to_dirfd, to, &target);
 	return err ?: vfs_rename(t->fs, source.start, source.text, target.start, target.text, flags);
 }

@@ -33,7 +33,7 @@ static int64_t open_descriptor(struct task *t, const struct at_name *at, struct 
 int64_t sys_openat(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, uint32_t mode)
 {
 	struct open_request request = { .flags = flags & (flags & O_PATH ? PATH_FLAGS : OPEN_FLAGS), .mode = mode };
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	return at_name_get(t, dirfd, name, &at) ?: open_descriptor(t, &at, request);
 }
 
@@ -63,7 +63,7 @@ int64_t sys_openat2(struct task *t, int32_t dirfd, gptr_str name, gptr_open_how 
 		return err;
 	if (!how_is_valid(&wanted))
 		return -EINVAL;
-	struct at_name at;
+	NOT_ZEROED struct at_name at;
 	err = at_name_get(t, dirfd, name, &at);
 	/* Under RESOLVE_IN_ROOT an absolute name needs the descriptor too. */
 	AUTO_PATH root = { 0 };

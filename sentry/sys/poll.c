@@ -117,8 +117,8 @@ static int poll_array(struct task *t, gptr_pollfd p, uint32_t count, nanos deadl
 {
 	if (count > fdtable_limit())
 		return -EINVAL;
-	struct abi_pollfd few_fds[FEW_DESCRIPTORS];
-	struct poll_entry few_entries[FEW_DESCRIPTORS];
+	NOT_ZEROED struct abi_pollfd few_fds[FEW_DESCRIPTORS];
+	NOT_ZEROED struct poll_entry few_entries[FEW_DESCRIPTORS];
 	AUTO_FREE void *many_fds = NULL;
 	AUTO_FREE void *many_entries = NULL;
 	struct abi_pollfd *fds = room_for(count * sizeof(*fds), few_fds, sizeof(few_fds), &many_fds);
@@ -243,7 +243,7 @@ static int poll_sets(struct task *t, const struct fd_sets *sets, nanos deadline)
 	uint32_t count = 0;
 	for (uint32_t word = 0; word < sets->words_each; word++)
 		count += __builtin_popcountll(any_set(sets, word * SET_WORD_BITS));
-	struct poll_entry few[FEW_DESCRIPTORS];
+	NOT_ZEROED struct poll_entry few[FEW_DESCRIPTORS];
 	AUTO_FREE void *many = NULL;
 	struct poll_entry *entries = room_for(count * sizeof(*entries), few, sizeof(few), &many);
 	if (!entries)
@@ -258,7 +258,7 @@ static int select_sets(struct task *t, int32_t count, const gptr_u64 guest_sets[
 		return -EINVAL;
 	/* Programs pass counts far beyond the size of their sets, and rely on this. */
 	uint32_t limit = min((uint32_t)count, fdtable_capacity(t->fds));
-	uint64_t few[SET_COUNT * FD_SETSIZE / SET_WORD_BITS];
+	NOT_ZEROED uint64_t few[SET_COUNT * FD_SETSIZE / SET_WORD_BITS];
 	AUTO_FREE void *many = NULL;
 	struct fd_sets sets = { .words_each = align_up(limit, SET_WORD_BITS) / SET_WORD_BITS };
 	sets.words = room_for(sizeof(uint64_t) * SET_COUNT * sets.words_each, few, sizeof(few), &many);

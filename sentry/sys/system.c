@@ -77,7 +77,7 @@ int64_t sys_getrandom(struct task *t, uint64_t buffer, uint64_t length, uint32_t
 		return err;
 	int64_t done = 0;
 	while (to.left > 0) {
-		uint8_t piece[16 * KIB];
+		NOT_ZEROED uint8_t piece[16 * KIB];
 		size_t size = min(to.left, sizeof(piece));
 		random_bytes(piece, size);
 		int64_t count = iter_put(&to, piece, size);
