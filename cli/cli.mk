@@ -55,3 +55,9 @@ without_LDADD = $(SECCOMP_LIBS)
 
 unit_tests_SOURCES += tests/unit/cli.c
 unit_tests_LDADD += libcli.a libsentry.a
+
+check_PROGRAMS += careless
+careless_SOURCES = tests/walls/careless.c
+careless_LDFLAGS = $(kordon_sentry_LDFLAGS)
+careless_LDADD = libsentry.a
+tests/walls/careless.o: FORTIFY = @FORTIFY@

@@ -49,7 +49,7 @@ static void free_name(struct dentry *dentry)
 
 struct dentry *dentry_ref(struct dentry *dentry)
 {
-	if (dentry && dentry->users++ == 0) {
+	if (dentry && COUNT_UP(dentry->users) == 0) {
 		list_remove(&dentry->unused_node);
 		unused_count--;
 	}
@@ -58,7 +58,7 @@ struct dentry *dentry_ref(struct dentry *dentry)
 
 void dentry_unref(struct dentry *dentry)
 {
-	while (dentry && --dentry->users == 0) {
+	while (dentry && COUNT_DOWN(dentry->users) == 0) {
 		if (dentry->cached) {
 			list_append(&unused, &dentry->unused_node);
 			unused_count++;

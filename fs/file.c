@@ -55,14 +55,14 @@ static void run_hooks(struct file *file)
 static void release(struct file *file)
 {
 	if (file->opened) {
-		file->inode->opens--;
+		COUNT_DOWN(file->inode->opens);
 		notify_path(&file->path, file->mode & FILE_WRITABLE ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
 	}
 	if (file->ops->release)
 		file->ops->release(file);
 	if (file->counts_as_writer) {
-		file->inode->writers--;
-		file->path.mount->writers--;
+		COUNT_DOWN(file->inode->writers);
+		COUNT_DOWN(file->path.mount->writers);
 	}
 	path_put(&file->path);
 	kfree(file);
@@ -95,8 +95,8 @@ int file_claim_writes(struct file *file)
 {
 	if (file->inode->writers < 0 || file->inode->writers == INT32_MAX)
 		return -ETXTBSY;
-	file->inode->writers++;
-	file->path.mount->writers++;
+	COUNT_UP(file->inode->writers);
+	COUNT_UP(file->path.mount->writers);
 	file->counts_as_writer = true;
 	return 0;
 }
@@ -105,13 +105,14 @@ int file_deny_writes(struct file *file)
 {
 	if (file->inode->writers > 0)
 		return -ETXTBSY;
+	ASSERT(file->inode->writers > INT32_MIN);
 	file->inode->writers--;
 	return 0;
 }
 
 void file_allow_writes(struct file *file)
 {
-	file->inode->writers++;
+	COUNT_UP(file->inode->writers);
 }
 
 int64_t file_seek_by_size(struct file *file, int64_t offset, int whence)

@@ -28,7 +28,7 @@ struct mount *mount_new(struct dentry *root, const char *source, uint32_t flags)
 	mount->locked = mount->from_sandbox = !(flags & MOUNT_BY_GUEST);
 	mount->locked_flags = mount->locked ? mount->flags : 0;
 	mount->root = dentry_ref(root);
-	root->inode->sb->mounts++;
+	COUNT_UP(root->inode->sb->mounts);
 	list_append(&all_mounts, &mount->node);
 	mount_count++;
 	return TAKE(mount);
@@ -49,7 +49,7 @@ void mount_unref(struct mount *mount)
 		return;
 	list_remove(&mount->node);
 	mount_count--;
-	if (--mount->root->inode->sb->mounts == 0)
+	if (COUNT_DOWN(mount->root->inode->sb->mounts) == 0)
 		forget_file_system(mount->root);
 	dentry_unref(mount->root);
 	kfree(mount->source);

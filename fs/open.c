@@ -75,7 +75,7 @@ static int open_unchecked(const struct path *path, uint32_t flags, struct file *
 	if (err < 0)
 		return err;
 	file->opened = true;
-	file->inode->opens++;
+	COUNT_UP(file->inode->opens);
 	notify_path(path, IN_OPEN);
 	/* A file whose attributes are fixed, as in /proc, has nothing to cut. */
 	if (regular && (flags & O_TRUNC) && file->inode->ops->setattr)

@@ -172,7 +172,7 @@ static void free_if_unused(struct inode *inode)
 static void join(struct pipe *pipe, struct pipe_side *side)
 {
 	side->opens++;
-	if (side->files++ == 0)
+	if (COUNT_UP(side->files) == 0)
 		waitq_wake(&pipe->openers, ANY_EVENT);
 }
 
@@ -192,9 +192,9 @@ static void detach(struct file *file)
 	if (!file->queue)
 		return;
 	file->queue = NULL;
-	if (file->mode & FILE_READABLE && --pipe->readers.files == 0)
+	if (file->mode & FILE_READABLE && COUNT_DOWN(pipe->readers.files) == 0)
 		waitq_wake(&pipe->queue, POLLERR | POLL_WRITABLE);
-	if (file->mode & FILE_WRITABLE && --pipe->writers.files == 0)
+	if (file->mode & FILE_WRITABLE && COUNT_DOWN(pipe->writers.files) == 0)
 		waitq_wake(&pipe->queue, POLLHUP | POLL_READABLE);
 	free_if_unused(file->inode);
 }

@@ -227,9 +227,9 @@ static int shared_lock_fd(struct file *file)
 static void shared_file_release(struct file *file)
 {
 	struct shared_node *node = shared_node_of(file->inode);
-	node->opens--;
+	COUNT_DOWN(node->opens);
 	if (file->mode & FILE_WRITABLE)
-		node->opens_for_writing--;
+		COUNT_DOWN(node->opens_for_writing);
 	shared_close_unused(node);
 }
 
@@ -315,7 +315,7 @@ int shared_open(struct inode *inode, struct file *file)
 		err = need_reader(node, writes);
 	if (err == 0) {
 		file->ops = &shared_file_ops;
-		node->opens++;
+		COUNT_UP(node->opens);
 		node->opens_for_writing += writes;
 	}
 	shared_close_unused(node);

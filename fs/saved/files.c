@@ -152,7 +152,8 @@ static struct file *load_unopened_file(const struct record *record, bool only_a_
 	load_members(record, file_members, file);
 	LOAD_CHECK(file->signal_owner != INT32_MIN);
 	file->mode = (file->mode & ~FILE_SEEKABLE) | (load_uint(record, "file-seekable", true) ? FILE_SEEKABLE : 0);
-	file->inode->opens += file->opened;
+	if (file->opened)
+		COUNT_UP(file->inode->opens);
 	if (load_uint(record, "file-writer", true))
 		LOAD_CHECK(file_claim_writes(file) == 0);
 	return file;

@@ -73,8 +73,10 @@ static void *end_create(const struct record *record)
 	struct file *file = load_file_common(record, &pipe_ops, (void *)writers_before);
 	LOAD_CHECK(file->inode->fifo == pipe && file->mode & (FILE_READABLE | FILE_WRITABLE));
 	file->queue = &pipe->queue;
-	pipe->readers.files += (file->mode & FILE_READABLE) != 0;
-	pipe->writers.files += (file->mode & FILE_WRITABLE) != 0;
+	if (file->mode & FILE_READABLE)
+		COUNT_UP(pipe->readers.files);
+	if (file->mode & FILE_WRITABLE)
+		COUNT_UP(pipe->writers.files);
 	return file;
 }
 

@@ -171,7 +171,7 @@ static void *slave_create(const struct record *record)
 	struct tty *tty = tty_ref(load_object(record, "tty", "tty"));
 	struct file *file = load_file_common(record, &pty_slave_ops, tty);
 	file->queue = &tty->slave_queue;
-	tty->slaves++;
+	COUNT_UP(tty->slaves);
 	return file;
 }
 

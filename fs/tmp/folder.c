@@ -73,12 +73,12 @@ void tmp_entry_point(struct tmp_entry *entry, struct tmp_node *node)
 {
 	struct tmp_node *former = entry->node;
 	if (former) {
-		former->names--;
+		COUNT_DOWN(former->names);
 		if (S_ISDIR(former->inode.mode) && former->folder.place == entry)
 			former->folder.place = NULL;
 	}
 	if (node) {
-		node->names++;
+		COUNT_UP(node->names);
 		if (S_ISDIR(node->inode.mode))
 			node->folder.place = entry;
 	}

@@ -238,7 +238,7 @@ static uint32_t slave_poll(struct file *file)
 static void slave_release(struct file *file)
 {
 	struct tty *tty = file->data;
-	if (--tty->slaves == 0) {
+	if (COUNT_DOWN(tty->slaves) == 0) {
 		tty->slaves_gone = true;
 		waitq_wake(&tty->master_queue, ANY_EVENT);
 	}
@@ -288,7 +288,7 @@ static int attach_slave(struct tty *tty, struct file *file)
 		return -EBUSY;
 	if (tty->locked)
 		return -EIO;
-	tty->slaves++;
+	COUNT_UP(tty->slaves);
 	tty->slaves_gone = false;
 	file->ops = &pty_slave_ops;
 	file->queue = &tty->slave_queue;

@@ -35,7 +35,7 @@ static void join(struct port *port, struct ip_socket *ip)
 {
 	ip->port = port;
 	ip->flow.local_port = (uint16_t)port->node.key;
-	port->table->holders++;
+	COUNT_UP(port->table->holders);
 	link_holder(ip);
 }
 
@@ -66,7 +66,7 @@ void port_release(struct ip_socket *ip)
 	if (!port)
 		return;
 	list_remove(&ip->port_node);
-	port->table->holders--;
+	COUNT_DOWN(port->table->holders);
 	if (list_empty(&port->receivers) && list_empty(&port->others)) {
 		tree_remove(&port->table->ports, &port->node);
 		kfree(port);

@@ -139,13 +139,13 @@ static void take_off(struct unix_socket *held)
 {
 	static struct reclaimer reclaimer = { .shrink = collect };
 	reclaimer_register(&reclaimer);
-	if (held->times_in_flight++ == 0)
+	if (COUNT_UP(held->times_in_flight) == 0)
 		list_append(&sockets_in_flight, &held->flight_node);
 }
 
 static void land(struct unix_socket *held)
 {
-	if (--held->times_in_flight == 0)
+	if (COUNT_DOWN(held->times_in_flight) == 0)
 		list_remove(&held->flight_node);
 }
 

@@ -7,6 +7,7 @@
 
 #include "platform/base/alloc.h"
 #include "platform/base/host.h"
+#include "platform/base/ref.h"
 #include "platform/base/tree.h"
 
 #define REGION_BYTES (128 * MIB)
@@ -180,7 +181,7 @@ uint64_t physical_hold(int fd, uint64_t offset, uint64_t *length)
 	if (!window)
 		return 0;
 	*length = min(*length, WINDOW_BYTES - offset % WINDOW_BYTES);
-	window->pages_held += *length >> PAGE_BITS;
+	ASSERT(!__builtin_add_overflow(window->pages_held, *length >> PAGE_BITS, &window->pages_held));
 	return window->physical + offset % WINDOW_BYTES;
 }
 
@@ -198,7 +199,7 @@ static struct window *window_at(uint64_t page)
 void physical_release(uint64_t page)
 {
 	struct window *window = physical_is_file(page) ? window_at(page) : NULL;
-	if (!window || --window->pages_held)
+	if (!window || COUNT_DOWN(window->pages_held))
 		return;
 	tree_remove(&windows, &window->node);
 	reserve_addresses(window->host, WINDOW_BYTES);

@@ -15,6 +15,7 @@
 #define FIRST_BATCH_MAX 200
 /* Husks hold memory and keep host files open, so they go once no space has died for this long. */
 #define HUSK_IDLE_TIME SECOND
+#define WORKER_RETRY_TIME MILLISECOND
 
 /* Taking a space from the guest takes a while, so a worker does it off the dying task's path. */
 static struct list dead;
@@ -134,6 +135,13 @@ static void free_dead(void *unused UNUSED)
 	}
 }
 
+/* There may be no room for a worker just when the dead are what fills the memory. The dying task's is soon free. */
+static void hand_over_dead(struct timer *retry)
+{
+	if (!list_empty(&dead) && worker_start(free_dead, NULL) < 0)
+		timer_start(retry, deadline_after(WORKER_RETRY_TIME));
+}
+
 bool mm_collect(void)
 {
 	uint64_t before = charge_used();
@@ -166,8 +174,8 @@ void mm_unref(struct mm *mm)
 	file_allow_writes(mm->image.exe);
 	file_unref(TAKE(mm->image.exe));
 	list_append(&dead, &mm->node);
-	/* Without a worker it stays on the list, for the next one or for a fault that needs memory. */
-	UNUSED int err = worker_start(free_dead, NULL);
+	static struct timer retry = { .fire = hand_over_dead };
+	hand_over_dead(&retry);
 }
 
 uint64_t mm_id(const struct mm *mm)
@@ -197,7 +205,7 @@ static void give_birth(struct mm *mm)
 
 void mm_enter(struct mm *mm, struct context *context)
 {
-	mm->users++;
+	COUNT_UP(mm->users);
 	context_set_space(context, mm->space);
 	if (mm->unborn)
 		give_birth(mm);
@@ -205,7 +213,7 @@ void mm_enter(struct mm *mm, struct context *context)
 
 void mm_leave(struct mm *mm, struct context *context)
 {
-	mm->users--;
+	COUNT_DOWN(mm->users);
 	context_set_space(context, NULL);
 }
 

@@ -25,13 +25,13 @@ struct signal_account *signal_account_take(const struct task *task, bool past_li
 			return NULL;
 		tree_insert(&accounts, &account->node, uid);
 	}
-	account->count++;
+	COUNT_UP(account->count);
 	return account;
 }
 
 void signal_account_return(struct signal_account *account)
 {
-	if (!account || --account->count)
+	if (!account || COUNT_DOWN(account->count))
 		return;
 	tree_remove(&accounts, &account->node);
 	kfree(account);

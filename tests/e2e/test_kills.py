@@ -6,13 +6,15 @@ import itertools
 import json
 import os
 import random
+import re
 import select
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 from sandboxes import SandboxTest
-from support import PATIENCE, descendants, process_state, wait_until
+from support import BUILD, PATIENCE, descendants, process_state, wait_until
 
 SEED = os.environ.get("KORDON_SEED", "1")
 ROUNDS = int(os.environ.get("KORDON_ROUNDS", 3))
@@ -60,9 +62,9 @@ class KillTest(SandboxTest):
         if f"  {'Landlock':24}yes" not in self.kordon("doctor").stdout:
             self.skipTest("this host has no Landlock")
 
-    def kill(self, pid):
+    def kill(self, pid, signo=signal.SIGKILL):
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, signo)
 
     def assert_all_end(self, family):
         wait_until(lambda: not any(map(process_state, family)), f"none of {family} runs")
@@ -79,7 +81,7 @@ class KillTest(SandboxTest):
         self.assertEqual((report["exit_code"], report["reason"]), (status, reason))
         return report.get("detail", "")
 
-    def kill_in_the_foreground(self, name, delay):
+    def kill_in_the_foreground(self, name, delay, signo=signal.SIGKILL):
         """Kills each process of that name, or Kordon's own. Returns the exit status and the errors."""
         run = self.start("do", *self.flags, *COMMAND)
         self.assertTrue(select.select([run.stdout], [], [], PATIENCE)[0])
@@ -88,7 +90,7 @@ class KillTest(SandboxTest):
         self.assertTrue(victims, list(map(name_of, family)))
         time.sleep(delay)
         for victim in victims:
-            self.kill(victim)
+            self.kill(victim, signo)
         output, errors = run.communicate(timeout=PATIENCE)
         self.assert_all_end(family)
         self.assert_whole(output)
@@ -108,6 +110,14 @@ class KillTest(SandboxTest):
 
     def test_a_killed_sentry_is_an_error(self):
         self.check_failure_of("sentry")
+
+    def test_a_crashed_sentry_prints_a_backtrace_and_is_an_error(self):
+        status, errors = self.kill_in_the_foreground("kordon-sentry", next(self.moments()), signal.SIGSEGV)
+        self.assertEqual(status, OWN_FAILURE, errors)
+        self.assert_told(status, "error")
+        self.assertIn("the sentry crashed with SIGSEGV", errors)
+        command = re.search(r"addr2line .*", errors)[0].split()
+        self.assertRegex(subprocess.check_output(command, cwd=BUILD, text=True), r"\b(main|start_thread)\b")
 
     def test_a_killed_warden_is_an_error(self):
         self.check_failure_of("warden")
