@@ -76,6 +76,7 @@ include cli/files/files.mk
 include cli/audit/audit.mk
 include tests/fuzz/parsers/parsers.mk
 include tests/fuzz/sentry/sentry.mk
+include tests/coverage/coverage.mk
 include packaging/packaging.mk
 
 # Automake makes these first only for `all`, `check` and `install`.

@@ -10,11 +10,21 @@
 /* By this thread, since kernel_lock() last counted them. */
 extern __thread uint32_t host_calls_made;
 
+#ifdef HOST_CALLS_CAN_FAIL
+/* Only in the fuzzers' build: 0, or the -errno that stands in for a call. */
+__attribute__((weak)) int host_call_failure(int64_t number);
+#endif
+
 static inline int64_t host_syscall6(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
 				    uint64_t f)
 {
 #ifndef IN_VDSO /* where the call and the thread's storage are a guest's */
 	host_calls_made++;
+#endif
+#if defined HOST_CALLS_CAN_FAIL && !defined IN_VDSO
+	int failure = host_call_failure ? host_call_failure(number) : 0;
+	if (failure)
+		return failure;
 #endif
 	register uint64_t r10 __asm__("r10") = d;
 	register uint64_t r8 __asm__("r8") = e;

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import fuzzing
+from . import coverage, fuzzing
 from .lint import LINTERS
 from .project import TOP, source_files, with_suffix
 from .report import Report
-from .suites import APPS, SUITES, apps, build
+from .suites import APPS, SUITES, apps, build, races
 
 STAGES = (*LINTERS, *SUITES)
 
@@ -31,6 +31,12 @@ def project_file(name: str) -> Path:
     return path.relative_to(TOP)
 
 
+def folder(name: str) -> Path:
+    if not Path(name).is_dir():
+        raise argparse.ArgumentTypeError(f"{name} is not a folder")
+    return Path(name).resolve()
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev")
     parser.set_defaults(files=[], stages=list(LINTERS))
@@ -43,6 +49,9 @@ def parse_options() -> argparse.Namespace:
     fuzz = commands.add_parser("fuzz")
     fuzz.add_argument("target", metavar="TARGET", help="docs/fuzzing.md lists them")
     fuzz.add_argument("minutes", type=float, metavar="MINUTES")
+    commands.add_parser("test-races")
+    commands.add_parser("coverage").add_argument("corpus", nargs="?", type=folder, metavar="CORPUS",
+                                                 help="a folder that long runs have filled, such as build/corpus")
     return parser.parse_args()
 
 
@@ -54,8 +63,15 @@ def main() -> bool:
         return not sources or subprocess.call(["clang-format", "-i", *sources], cwd=TOP) == 0
     report = Report()
     if options.command == "fuzz":
-        built = build(report, "build the fuzzer", fuzzing.FOLDER, fuzzing.FLAGS, fuzzing.program_of(options.target))
-        return built and fuzzing.long_run(options.target, options.minutes)
+        place, flags = fuzzing.long_run_build(options.target)
+        built = build(report, "build the fuzzer", place, flags, fuzzing.program_of(options.target))
+        return built and fuzzing.long_run(place, options.target, options.minutes)
+    if options.command == "coverage":
+        coverage.measure(report, options.corpus)
+        return report.close()
+    if options.command == "test-races":
+        races(report)
+        return report.close()
     if options.command == "test-apps":
         apps(report, options.apps or APPS)
         return report.close()

@@ -50,13 +50,21 @@ def unit(report: Report) -> None:
 def fuzz(report: Report) -> None:
     folder, flags = fuzzing.FOLDER, fuzzing.FLAGS
     if build(report, "build the sentry's fuzzer", folder, flags, "fuzz-sentry"):
-        fuzzing.sentry_round(report)
+        fuzzing.sentry_round(report, folder)
     if build(report, "build the fuzzer", folder, flags, "fuzz-packets"):
         report.check("fuzz the packet path", run([folder / "fuzz-packets", *FUZZ_ROUND], folder))
     if build(report, "build the fuzzer of egress", folder, flags, "fuzz-egress"):
         report.check("fuzz the parsers of egress", run([folder / "fuzz-egress", *FUZZ_ROUND], folder))
     if build(report, "build the fuzzer of the other parsers", folder, flags, parsers.PROGRAM):
         parsers.short_round(report, folder)
+
+
+def races(report: Report) -> None:
+    folder, flags = BUILD / "races", "--enable-sanitizers=thread CC=clang CFLAGS=-g CPPFLAGS=-DHOST_CALLS_CAN_FAIL"
+    os.environ["TSAN_OPTIONS"] = "halt_on_error=1"
+    if build(report, "build with TSan", folder, flags, "fuzz-sentry", "unit-tests"):
+        fuzzing.sentry_round(report, folder)
+        report.suite("unit tests", run([folder / "unit-tests"]))
 
 
 def lay_out(folder: Path, user: Optional[int]) -> None:

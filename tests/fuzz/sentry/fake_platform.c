@@ -2,6 +2,7 @@
  * of both real ones at link time, and of the pool of workers, since it must know when every thread is asleep. */
 #include <ctype.h>
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "platform/backend.h"
 #include "platform/base/alloc.h"
@@ -11,6 +12,7 @@
 
 /* Sanitizers make frames larger. */
 #define STACK_BYTES MIB
+#define THREAD_COST PAGE_BYTES
 
 struct space {
 	unsigned unused;
@@ -29,9 +31,11 @@ struct thread {
 	struct fake_context *waiting; /* for a step */
 	void (*function)(void *argument);
 	void *argument;
+	sem_t has_work;
 };
 
-static struct list threads;
+uint64_t steps_taken;
+static struct list threads, idle_threads;
 static __thread struct thread *self;
 static struct thread *director;
 static const char **next_step; /* NULL outside steps_run() */
@@ -44,6 +48,14 @@ unsigned thread_count(void)
 	list_for_each(&threads, struct thread, thread, node)
 		count++;
 	return count - 1;
+}
+
+bool a_sleep_ends_before(nanos time)
+{
+	list_for_each(&threads, struct thread, thread, node)
+		if (thread != self && thread->current && (*thread->current)->sleep_deadline < time)
+			return true;
+	return false;
 }
 
 /* The first that waits for a step from this place on, or else the last before it. */
@@ -71,6 +83,7 @@ static void advance(void)
 	if (thread) {
 		*next_step = take_line(*next_step, line);
 		thread->waiting->has_step = true;
+		steps_taken++;
 	} else {
 		next_step = NULL;
 		thread = director;
@@ -101,26 +114,27 @@ void steps_run(const char **next)
 
 static void *work(void *argument)
 {
-	kernel_lock();
-	self = argument;
-	self->current = &current;
-	current = &self->idler;
-	self->function(self->argument);
-	list_remove(&self->node);
-	kfree(self);
-	advance();
-	kernel_unlock();
-	return NULL;
+	for (self = argument;; kernel_unlock()) {
+		while (sem_wait(&self->has_work) < 0)
+			;
+		kernel_lock();
+		self->current = &current;
+		self->idler = (struct caller){ 0 };
+		current = &self->idler;
+		self->function(self->argument);
+		self->current = NULL;
+		list_remove(&self->node);
+		list_prepend(&idle_threads, &self->node);
+		uncharge(THREAD_COST);
+		advance();
+	}
 }
 
-int worker_start(void (*function)(void *argument), void *argument)
+static void add_idle_thread(void)
 {
-	struct thread *thread = kalloc(sizeof(*thread));
-	if (!thread)
-		return -ENOMEM;
-	thread->function = function;
-	thread->argument = argument;
-	list_append(&threads, &thread->node);
+	struct thread *thread = calloc(1, sizeof(*thread));
+	REQUIRE(thread && sem_init(&thread->has_work, 0, 0) == 0);
+	list_append(&idle_threads, &thread->node);
 	pthread_attr_t attributes;
 	pthread_t id;
 	pthread_attr_init(&attributes);
@@ -128,6 +142,20 @@ int worker_start(void (*function)(void *argument), void *argument)
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	REQUIRE(pthread_create(&id, &attributes, work, thread) == 0);
 	pthread_attr_destroy(&attributes);
+}
+
+int worker_start(void (*function)(void *argument), void *argument)
+{
+	if (!charge(THREAD_COST))
+		return -ENOMEM;
+	if (list_empty(&idle_threads))
+		add_idle_thread();
+	struct thread *thread = list_first(&idle_threads, struct thread, node);
+	thread->function = function;
+	thread->argument = argument;
+	list_remove(&thread->node);
+	list_append(&threads, &thread->node);
+	sem_post(&thread->has_work);
 	return 0;
 }
 
@@ -219,7 +247,7 @@ static int commit(struct space *space UNUSED)
 	return 0;
 }
 
-static void leave(struct context *context UNUSED)
+static void do_nothing(struct context *context UNUSED)
 {
 }
 
@@ -235,8 +263,8 @@ const struct platform_ops trap_platform = {
 	.space_commit = commit,
 	.space_commit_now = commit,
 	.context_size = sizeof(struct fake_context),
-	.context_leave = leave,
-	.context_rest = leave,
+	.context_leave = do_nothing,
+	.context_rest = do_nothing,
 	.context_run = run,
 	.context_interrupt = interrupt,
 	.context_cpu_time = cpu_time,

@@ -9,9 +9,9 @@
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_."
 
 /* A rule is all the choices of one name. */
-static struct {
+static struct choice {
 	const char *name, *pattern;
-} choices[CHOICES_MAX];
+} choices[CHOICES_MAX]; /* in the order of their names */
 static size_t choice_count;
 
 uint64_t random_below(uint64_t limit)
@@ -19,21 +19,38 @@ uint64_t random_below(uint64_t limit)
 	return ((uint64_t)random() << 31 | (uint64_t)random()) % limit;
 }
 
+/* The first choice whose name compares with this one as `order` or above. */
+static size_t place_of(const char *name, int order)
+{
+	size_t low = 0;
+	for (size_t high = choice_count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (strcmp(choices[middle].name, name) < order)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static void add_choice(const char *name, const char *pattern)
 {
 	REQUIRE(choice_count < CHOICES_MAX);
-	choices[choice_count].name = strdup(name);
-	choices[choice_count++].pattern = strdup(pattern);
+	size_t at = place_of(name, 1);
+	memmove(choices + at + 1, choices + at, (choice_count++ - at) * sizeof(*choices));
+	choices[at] = (struct choice){ strdup(name), strdup(pattern) };
 }
 
 /* NULL if there is no such rule. */
 static const char *choose(const char *name)
 {
-	const char *chosen = NULL;
-	for (size_t i = 0, seen = 0; i < choice_count; i++)
-		if (choices[i].name[0] == name[0] && strcmp(choices[i].name, name) == 0 && random_below(++seen) == 0)
-			chosen = choices[i].pattern;
-	return chosen;
+	size_t first = place_of(name, 0), end = place_of(name, 1);
+	return first < end ? choices[first + random_below(end - first)].pattern : NULL;
+}
+
+bool grammar_has(const char *name)
+{
+	return choose(name);
 }
 
 static void append(char line[LINE_BYTES], const char *text, size_t length)

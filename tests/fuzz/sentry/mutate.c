@@ -4,27 +4,31 @@
 #include "tests/fuzz/sentry/harness.h"
 
 #define STEPS_MAX 300
-/* A run costs far more than a step, so each tries several changes. */
-#define CHANGES_MAX 100
+/* A run costs far more than a step, so most try several changes. */
+#define CHANGES_BITS 7
 #define SNAPSHOT_CHANGES_MAX 6
 
 const char *required_step;
 unsigned required_count = 1;
-static char steps[STEPS_MAX][LINE_BYTES];
+static char lines[STEPS_MAX][LINE_BYTES];
+static char *steps[STEPS_MAX]; /* those from `count` on are free */
 static size_t count;
 
 static char *insert_step(size_t at)
 {
 	count = min(count, (size_t)STEPS_MAX - 1);
 	at = min(at, count);
-	memmove(steps + at + 1, steps + at, (count++ - at) * LINE_BYTES);
-	steps[at][0] = '\0';
-	return steps[at];
+	char *step = steps[count] ?: lines[count];
+	memmove(steps + at + 1, steps + at, (count++ - at) * sizeof(*steps));
+	step[0] = '\0';
+	return steps[at] = step;
 }
 
 static void remove_step(size_t at)
 {
-	memmove(steps + at, steps + at + 1, (--count - at) * LINE_BYTES);
+	char *step = steps[at];
+	memmove(steps + at, steps + at + 1, (--count - at) * sizeof(*steps));
+	steps[count] = step;
 }
 
 static void insert_steps(size_t at, const uint8_t *data, size_t size)
@@ -32,7 +36,9 @@ static void insert_steps(size_t at, const uint8_t *data, size_t size)
 	static char text[PROGRAM_BYTES];
 	snprintf(text, sizeof(text), "%.*s", (int)size, size ? (const char *)data : "");
 	for (const char *next = text; *next;)
-		next = take_line(next, insert_step(at++));
+		next = *next == '#'    ? strchrnul(next, '\n')
+		       : *next == '\n' ? next + 1
+				       : take_line(next, insert_step(at++));
 }
 
 static void change_value(char *step)
@@ -61,18 +67,31 @@ static size_t late_place(void)
 	return max(one, other);
 }
 
+/* Another step of the same call, with new values. */
+static void add_similar(size_t at)
+{
+	char pattern[LINE_BYTES] = "%task %call.", *rule = strrchr(pattern, '%') + 1;
+	sscanf(steps[at], "%*u %64s", pattern + strlen(pattern));
+	if (grammar_has(rule))
+		grammar_expand(pattern, insert_step(at + random_below(2)));
+}
+
 static void change(void)
 {
 	size_t at = random_below(count + 1);
-	uint64_t kind = at == count ? UINT64_MAX : random_below(10);
+	uint64_t kind = at == count ? UINT64_MAX : random_below(12);
 	if (kind == 0) {
 		remove_step(at);
 	} else if (kind == 1) {
 		char copy[LINE_BYTES];
 		memcpy(copy, steps[at], LINE_BYTES);
 		memcpy(insert_step(random_below(count + 1)), copy, LINE_BYTES);
-	} else if (kind < 4) {
+	} else if (kind < 5) {
 		change_value(steps[at]);
+	} else if (kind == 5) {
+		add_similar(at);
+	} else if (kind == 6 && isdigit((uint8_t)steps[at][0])) {
+		steps[at][0] = (char)('0' + random_below(3));
 	} else {
 		grammar_expand("%step", insert_step(late_place()));
 	}
@@ -107,7 +126,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 	bool is_for_snapshots = required_step && strcmp(required_step, "snapshot") == 0;
 	srandom(seed);
 	insert_steps(0, data, size);
-	for (uint64_t left = random_below(is_for_snapshots ? SNAPSHOT_CHANGES_MAX : CHANGES_MAX); left > 0; left--)
+	uint64_t most = is_for_snapshots ? SNAPSHOT_CHANGES_MAX : 2U << random_below(CHANGES_BITS);
+	for (uint64_t left = random_below(most) + 1; left > 0; left--)
 		change();
 	return finish(data, capacity);
 }

@@ -1,10 +1,13 @@
 /* Boots a sentry, runs a program in a container of it, and checks that all is given back. */
 #include <ctype.h>
+#include <stdarg.h>
 #include <unistd.h>
 
 #include "fs/filesystems.h"
 #include "fs/host/descriptors.h"
+#include "fs/host/watch.h"
 #include "fs/saved.h"
+#include "fs/tmp/changes.h"
 #include "platform/base/alloc.h"
 #include "platform/base/change_request.h"
 #include "platform/base/events.h"
@@ -13,8 +16,10 @@
 #include "platform/base/log.h"
 #include "platform/base/worker.h"
 #include "sentry/boot/boot.h"
+#include "sentry/boot/trees.h"
 #include "sentry/init.h"
 #include "sentry/snapshot/snapshot.h"
+#include "sentry/syscall.h"
 #include "sentry/task/freeze.h"
 #include "tests/fuzz/sentry/harness.h"
 
@@ -23,6 +28,8 @@
 #define TASK_LIMIT 12
 #define DESCRIPTOR_LIMIT 256
 #define PAUSE (2 * MILLISECOND)
+#define TURN (PAUSE / 100)
+#define LONG_CALL (50 * MILLISECOND)
 
 /* The first IPC namespace would outlast the container. SIGURG ends calls that block. */
 static const char prologue[] = "0 unshare 0x08000000\n"
@@ -43,54 +50,35 @@ static struct boot_message message = {
 };
 
 static struct run *run;
-static void (*leave)(void);
 static struct container *container;
 static struct command command;
-uint64_t allocations_left;
+static struct changes_walk walk;
+static bool is_net_admin;
 
-void *__real_malloc(size_t size);
-void *__real_realloc(void *memory, size_t size);
-bool __real_charge(uint64_t bytes);
-
-static bool fails(void)
+/* The guest decides how many lines there are. */
+PRINTF(1, 2) void __wrap_log_line(const char *format, ...)
 {
-	if (!allocations_left || --allocations_left)
-		return false;
-	run->allocation_failed = true;
-	return true;
+	char line[LINE_BYTES];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	if (is_traced)
+		fprintf(stderr, "log: %s\n", line);
 }
 
-void *__wrap_malloc(size_t size)
+static void open_trees(int fds[ARRAY_SIZE(nodes)])
 {
-	return fails() ? NULL : __real_malloc(size);
+	for (uint32_t i = 0; i < ARRAY_SIZE(nodes); i++)
+		fds[i] = node_is_tree(&nodes[i]) ? open(tree_name(i).text, O_PATH | O_DIRECTORY) : -1;
 }
 
-void *__wrap_realloc(void *memory, size_t size)
-{
-	return fails() ? NULL : __real_realloc(memory, size);
-}
-
-bool __wrap_charge(uint64_t bytes)
-{
-	return !fails() && __real_charge(bytes);
-}
-
-static void open_trees(int round, int fds[ARRAY_SIZE(nodes)])
-{
-	char shared[LINE_BYTES];
-	snprintf(shared, sizeof(shared), "%s/%d", tree_name(TREE_OF_SHARED).text, round);
-	memset(fds, -1, ARRAY_SIZE(nodes) * sizeof(*fds));
-	fds[TREE_OF_ROOT] = open(tree_name(TREE_OF_ROOT).text, O_PATH | O_DIRECTORY);
-	fds[TREE_OF_SHARED] = open(shared, O_PATH | O_DIRECTORY);
-}
-
-/* Addresses and routes would outlast the container, hence no CAP_NET_ADMIN. */
 static void become_root(void)
 {
 	cred_unref(current->cred);
 	REQUIRE((current->cred = cred_new(NULL, NULL, 0)));
 	current->cred->effective = current->cred->permitted = current->cred->bounding =
-		CAPS_ALL & ~((uint64_t)1 << CAP_NET_ADMIN);
+		CAPS_ALL & ~((uint64_t)!is_net_admin << CAP_NET_ADMIN);
 }
 
 static void started(struct command *unused UNUSED, int error)
@@ -102,7 +90,7 @@ static void ended(struct command *unused UNUSED, int status UNUSED)
 {
 }
 
-static void start_container(int round)
+static void start_container(void)
 {
 	static char *const argv[] = { "/prog", NULL };
 	struct limit limits[RLIM_NLIMITS];
@@ -111,7 +99,7 @@ static void start_container(int round)
 	limits[RLIMIT_STACK].soft = MIB;
 	limits[RLIMIT_CORE].soft = 0;
 	int fds[ARRAY_SIZE(nodes)];
-	open_trees(round, fds);
+	open_trees(fds);
 	become_root();
 	AUTO(fs_context) *fs = NULL;
 	struct control_report failure = { 0 };
@@ -131,22 +119,37 @@ static void settle(void)
 	steps_run(&(const char *){ "" });
 }
 
+static bool a_timer_fires_before(nanos time)
+{
+	struct timer marker = { 0 };
+	timer_start(&marker, FOREVER);
+	bool fires = false;
+	for (struct tree_node *node = &marker.node; node && !fires; node = tree_prev(node))
+		fires = (nanos)node->key < time;
+	timer_stop(&marker);
+	return fires;
+}
+
+/* If nothing is due, it only gives the host's events a turn. */
 static void pause_briefly(void)
 {
 	nanos deadline = deadline_after(PAUSE);
+	if (!a_timer_fires_before(deadline) && !a_sleep_ends_before(deadline))
+		deadline = deadline_after(TURN);
 	while (caller_sleep(deadline) == 0)
 		;
 }
 
 static void save(const char *line, const char *rest)
 {
-	allocations_left = 0;
+	failures_end();
 	const char *failure = command.process ? tasks_freeze() : "it has ended";
 	if (!failure) {
 		failure = snapshot_save(&(struct snapshot_roots){ container, command.process, NULL }, run->state_fd,
 					run->pages_fd);
 		if (!failure) {
 			snprintf(run->damages, sizeof(run->damages), "%s", line);
+			run->may_stay = false;
 			run->saved_before = (size_t)(rest - run->program);
 			leave();
 		}
@@ -172,52 +175,121 @@ static void end_container(void)
 	container_signal(container, SIGKILL);
 	for (settle(); thread_count() > 0; settle())
 		pause_briefly();
-	allocations_left = 0;
+	failures_end();
+	charge_set_limit(MEMORY_LIMIT);
+	changes_walk_stop(&walk);
 	container_unref(TAKE(container));
 	for (uint64_t before = UINT64_MAX; charge_used() < before; reclaim())
 		before = charge_used();
 }
 
-/* If no task is left to take a step, a new container takes the rest. */
-static void run_program(const char *next, int round)
+/* As `kordon diff` and `apply` do, while the guest runs. */
+static void walk_changes(const char *values)
 {
+	static uint8_t record[RECORD_MAX];
+	char *rest;
+	uint32_t number = (uint32_t)strtoul(values, &rest, 0);
+	uint64_t options = strtoull(rest, &rest, 0), count = strtoull(rest, NULL, 0);
+	struct inode *root = walk.root ? NULL : changes_find_root(&number);
+	if (root)
+		changes_walk_start(&walk, root, (struct changes_options){ options & 1, options & 2 });
+	for (; walk.root && count > 0; count--) {
+		walk.out = record;
+		if (changes_walk_step(&walk) != 0)
+			changes_walk_stop(&walk);
+	}
+}
+
+/* What follows the word, or NULL if the line starts with another. */
+static const char *after(const char *line, const char *word)
+{
+	return starts_with(line, word) ? line + strlen(word) : NULL;
+}
+
+static void act_from_outside(const char *line)
+{
+	const char *values;
+	if (after(line, "wait"))
+		pause_briefly();
+	else if (after(line, "reclaim"))
+		reclaim();
+	else if (after(line, "strace"))
+		REQUIRE(strace_enable("") == 0);
+	else if ((values = after(line, "changes ")))
+		walk_changes(values);
+	else if ((values = after(line, "fail ")))
+		failure_plan(ALLOCATION, strtoull(values, NULL, 0));
+	else if ((values = after(line, "fail-host ")))
+		failure_plan(HOST_CALL, strtoull(values, NULL, 0));
+	else if ((values = after(line, "room ")))
+		charge_set_limit(min(charge_used() + (uint32_t)strtoul(values, NULL, 0) * KIB, MEMORY_LIMIT));
+}
+
+/* A call may rightly copy gigabytes, which would take a long run's time. */
+static void watch_for_long_call(struct timer *timer)
+{
+	static uint64_t steps_before;
+	if (steps_taken == steps_before)
+		container_signal(container, SIGKILL);
+	steps_before = steps_taken;
+	timer_start(timer, deadline_after(LONG_CALL));
+}
+
+static struct timer watch = { .fire = watch_for_long_call };
+
+static void start_watch(void)
+{
+	if (run->ends_long_calls)
+		timer_start(&watch, deadline_after(LONG_CALL));
+}
+
+/* If no task is left to take a step, a new container takes the rest. */
+static void run_program(const char *next)
+{
+	start_watch();
 	bool may_save = !run->restores;
 	for (steps_run(&next); *next; steps_run(&next)) {
 		if (isdigit((uint8_t)*next)) {
 			if (unblock(&next))
 				continue;
 			if (run->restores)
-				return;
+				break;
+			timer_stop(&watch);
 			end_container();
-			start_container(round);
+			start_container();
+			start_watch();
 			continue;
 		}
 		char line[LINE_BYTES];
 		next = take_line(next, line);
-		if (starts_with(line, "wait")) {
-			pause_briefly();
-		} else if (starts_with(line, "reclaim")) {
-			reclaim();
-		} else if (starts_with(line, "fail ")) {
-			allocations_left = strtoull(line + strlen("fail "), NULL, 0);
-		} else if (starts_with(line, "snapshot") && may_save) {
+		act_from_outside(line);
+		if (starts_with(line, "snapshot") && may_save) {
 			may_save = false;
+			timer_stop(&watch);
 			save(line + strlen("snapshot"), next);
 		}
 	}
+	timer_stop(&watch);
 }
 
-/* The first round also pays for what the sentry makes once. */
+/* A round may also pay for what the sentry makes once. */
 static void run_rounds(void)
 {
-	uint64_t before = 0, growth = 0;
+	uint64_t before = charge_used(), growth = 0;
 	for (int round = 0; round < ROUNDS; round++) {
-		start_container(round);
-		allocations_left = run->failing_allocation;
-		run_program(run->program, round);
+		if (round > 0)
+			ask_for_renewal();
+		start_container();
+		failure_plan(run->failing_kind, run->failing_number);
+		run_program(run->program);
 		end_container();
-		if (charge_used() > before && round > 0)
+		/* Addresses and routes outlast a container. */
+		if (is_net_admin)
+			return;
+		if (charge_used() > before && round > 0) {
 			pause_briefly();
+			settle();
+		}
 		reclaim();
 		if (charge_used() <= before)
 			return;
@@ -239,7 +311,7 @@ static void refuse(const char *cause)
 static void run_restored(void)
 {
 	int fds[ARRAY_SIZE(nodes)];
-	open_trees(0, fds);
+	open_trees(fds);
 	struct given_tree trees[] = { { layout_take_tree(&message, TREE_OF_ROOT, fds), TREE_COPY_ON_WRITE },
 				      { layout_take_tree(&message, TREE_OF_SHARED, fds), TREE_SHARED } };
 	struct fs_surroundings given = {
@@ -257,25 +329,29 @@ static void run_restored(void)
 	if (tasks_resume() < 0)
 		refuse("its tasks cannot start");
 	tasks_thaw();
-	run_program(run->program + run->saved_before, 0);
+	run_program(run->program + run->saved_before);
 	end_container();
 }
 
 static void direct(void *unused UNUSED)
 {
 	steps_begin();
-	if (run->restores)
-		run_restored();
-	else
-		run_rounds();
-	leave();
+	for (;; leave()) {
+		is_net_admin = strstr(run->program, "net-admin");
+		run->may_stay &= !is_net_admin;
+		strace_enabled = false;
+		if (run->restores)
+			run_restored();
+		else
+			run_rounds();
+	}
 }
 
 /* As the sentry's main(), with no link, warden or host network, and without the filter, which sanitizers break. */
-void sandbox_run(struct run *given, void (*given_leave)(void))
+void sandbox_run(struct run *given)
 {
 	run = given;
-	leave = given_leave;
+	failure_mark = &run->has_failed;
 	scratch_shut_in();
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -289,6 +365,7 @@ void sandbox_run(struct run *given, void (*given_leave)(void))
 		snapshot_open(damage_state(run->state_fd, run->damage), run->pages_fd, refuse);
 	REQUIRE(memfile_init() == 0 && events_init() == 0);
 	boot_network(&message.settings);
+	shared_watch_enable(0);
 	tasks_init();
 	const char *why;
 	REQUIRE(platform_init(PLATFORM_TRAP, -1, 2, &why) == 0);

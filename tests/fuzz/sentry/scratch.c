@@ -104,11 +104,9 @@ void scratch_renew(void)
 	char path[LINE_BYTES];
 	struct tree_name name = tree_name(TREE_OF_SHARED);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", top, folder_of(&name));
-	REQUIRE(nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0);
-	int shared = open(path, O_PATH);
-	for (int round = 0; round < ROUNDS; round++)
-		fill(new_folder(shared, (char[]){ (char)('0' + round), 0 }));
-	close(shared);
+	REQUIRE(nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 &&
+		chmod(path, 0777) == 0);
+	fill(open(path, O_PATH));
 }
 
 void scratch_shut_in(void)

@@ -113,11 +113,10 @@ void step_perform(struct task *task, char *line, struct stop *stop)
 {
 	if (is_traced)
 		fprintf(stderr, "task %d: %s\n", task_own_tid(task), line);
-	uint64_t left = allocations_left;
-	allocations_left = 0;
+	is_spared = true;
 	strtok_r(line, " ", &rest);
 	decode(task, next_word() ?: "", stop);
-	allocations_left = left;
+	is_spared = false;
 }
 
 void step_note_result(const struct task *task)
