@@ -6,6 +6,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = packaging/completion/kordon
 
 kubernetesdir = $(docdir)/kubernetes
-dist_kubernetes_DATA = packaging/kubernetes/containerd.toml packaging/kubernetes/runtimeclass.yaml
+dist_kubernetes_DATA = packaging/kubernetes/containerd.toml packaging/kubernetes/runtimeclass.yaml \
+	packaging/kubernetes/serve.yaml
 
 EXTRA_DIST += packaging/build-deb.sh

@@ -312,6 +312,11 @@ void jobs_take_on(struct box *box)
 		int file = fds.of[BOOT_FD_MESSAGE];
 		AUTO_MEMORY char *text = lseek(file, 0, SEEK_SET) < 0 ? NULL : read_to_end(file, NULL);
 		AUTO_JSON *note = json_tokener_parse(text ?: "");
+		if (number_member(note, "format") != RECORD_FORMAT) {
+			say("passing over a command in %s that another version of Kordon started", box->id);
+			descriptors_close(&fds);
+			continue;
+		}
 		struct served_job *job = job_new(box, note, &fds, driver_connect(box->id));
 		job->ticket = held.ticket;
 		/* A command that does nothing, to show the keeper that the sandbox is in use. */

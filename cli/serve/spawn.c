@@ -141,6 +141,7 @@ static struct json_object *note_for(struct request *request, int32_t pid, nanos 
 		if (value)
 			json_object_object_add(put_object(info, "config"), keys[i], json_object_get(value));
 	}
+	put_number(note, "format", RECORD_FORMAT);
 	put_number(info, "pid", (uint32_t)pid);
 	if (member(request->body, "tag"))
 		put_text(info, "tag", text_member(request->body, "tag", ""));

@@ -4,7 +4,6 @@ import base64
 import http.client
 import json
 import re
-import signal
 import socket
 import struct
 import subprocess
@@ -12,10 +11,11 @@ from typing import Any, Optional
 
 from clients import client_command
 from sandboxes import SandboxTest
-from support import PATIENCE
+from support import PATIENCE, wait_until
 
 KEY = "e2b_" + "0123456789abcdef" * 2
 STREAM = "application/connect+json"
+START = "process.Process/Start"
 Json = Any
 
 
@@ -42,9 +42,14 @@ def headers_for(sandbox: Json, **others: str) -> dict[str, str]:
             **{name.replace("_", "-"): value for name, value in others.items()}}
 
 
+def head(line: str, headers: dict[str, str], **others: object) -> bytes:
+    fields = {"Host": "localhost", **headers, **{name.replace("_", "-"): value for name, value in others.items()}}
+    return "\r\n".join([f"{line} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "\r\n"]).encode()
+
+
 class Client:
-    def __init__(self, port: int) -> None:
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+    def __init__(self, port: int, address: str = "127.0.0.1") -> None:
+        self.connection = http.client.HTTPConnection(address, port, timeout=PATIENCE)
 
     def send(self, method: str, path: str, body: Any = None,
              headers: Optional[dict[str, str]] = None) -> tuple[int, bytes]:
@@ -81,8 +86,7 @@ class Client:
 
     def run(self, sandbox: Json, *words: str) -> str:
         """The output of a command that has to succeed."""
-        *messages, last = self.stream(sandbox, "process.Process/Start",
-                                      {"process": {"cmd": words[0], "args": words[1:]}, "stdin": False})
+        *messages, last = self.stream(sandbox, START, {"process": {"cmd": words[0], "args": words[1:]}, "stdin": False})
         events = [message["event"] for message in messages]
         assert last == {} and events[-1]["end"]["exitCode"] == 0, (events, last)
         return b"".join(base64.b64decode(event.get("data", {}).get("stdout", "")) for event in events).decode()
@@ -114,10 +118,18 @@ class ServerTest(SandboxTest):
         self.addCleanup(peer.close)
         return peer
 
-    def restart(self, *flags: object, signo: int = signal.SIGKILL) -> None:
-        self.server.send_signal(signo)
-        self.assertEqual(self.server.wait(PATIENCE), -signo if signo == signal.SIGKILL else 0)
-        self.serve(*flags)
+    def begin(self, sandbox: dict[str, str], script: str) -> socket.socket:
+        """Starts a command, with its script as its tag, and reads no further than the news of that."""
+        peer = self.dial(self.port)
+        body = envelope({"process": {"cmd": "sh", "args": ["-c", script]}, "tag": script})
+        peer.sendall(head(f"POST /{START}", headers_for(sandbox), Content_Type=STREAM, Content_Length=len(body),
+                          Connection="close") + body)
+        wait_until(lambda: b'"start"' in peer.recv(4096, socket.MSG_PEEK), "it has started")
+        return peer
+
+    def stop_server(self) -> None:
+        self.server.terminate()
+        self.assertEqual(self.server.wait(PATIENCE), 0)
 
     def node(self, script: str, *arguments: str) -> str:
         url = f"http://127.0.0.1:{self.port}"

@@ -50,11 +50,14 @@ class Packaging(KordonTest):
     def test_the_debian_package_holds_a_kordon_that_runs(self):
         package = output(PACKAGING / "build-deb.sh", BUILD).strip()
         self.assertEqual(output("dpkg-deb", "--field", package, "Package"), "kordon\n")
+        self.assertIn("libmicrohttpd", output("dpkg-deb", "--field", package, "Depends"))
         output("dpkg-deb", "--extract", package, self.scratch / "root")
         for name in ("man/man1/kordon.1.gz", "bash-completion/completions/kordon", "doc/kordon/copyright",
-                     "doc/kordon/kubernetes/runtimeclass.yaml", "kordon/policy.schema.json"):
+                     "doc/kordon/kubernetes/runtimeclass.yaml", "doc/kordon/kubernetes/serve.yaml",
+                     "kordon/policy.schema.json"):
             self.assertTrue((self.scratch / "root/usr/share" / name).is_file(), name)
         if (BUILD / "libllhttp.a").exists():
             self.assertIn("llhttp", (self.scratch / "root/usr/share/doc/kordon/copyright").read_text())
         self.program = self.scratch / "root/usr/bin/kordon"
         self.assertEqual(self.do("echo", "packaged"), "packaged\n")
+        self.assertIn("--listen", self.kordon("serve", "--help").stdout)

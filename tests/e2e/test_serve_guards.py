@@ -10,15 +10,8 @@ import subprocess
 from pathlib import Path
 
 from outside import read_all, reset
-from serving import KEY, STREAM, ServerTest, envelope, headers_for, messages_in
+from serving import KEY, START, STREAM, ServerTest, envelope, head, headers_for, messages_in
 from support import PATIENCE, descendants, wait_until, write
-
-START = "process.Process/Start"
-
-
-def head(line: str, headers: dict[str, str], **others: object) -> bytes:
-    fields = {"Host": "localhost", **headers, **{name.replace("_", "-"): value for name, value in others.items()}}
-    return "\r\n".join([f"{line} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "\r\n"]).encode()
 
 
 class Access(ServerTest):
@@ -53,7 +46,8 @@ class Access(ServerTest):
         key = path.read_text().strip()
         self.assertRegex(key, r"\Ae2b_[0-9a-f]{64}\Z")
         self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
-        self.restart()
+        self.stop_server()
+        self.serve()
         self.assertEqual([self.client.send("GET", "/sandboxes", None, {"X-API-Key": given})[0]
                           for given in (key, "", KEY)], [200, 401, 401])
 
@@ -112,15 +106,6 @@ class BadInput(ServerTest):
         self.sandbox, self.bystander = self.client.create(), self.client.create()
         self.waiter = self.begin(self.bystander, "head -n 1")
         self.addCleanup(self.check_bystander)
-
-    def begin(self, sandbox: dict[str, str], script: str) -> socket.socket:
-        """Starts a command, with its script as its tag, and reads no further than the news of that."""
-        peer = self.dial(self.port)
-        body = envelope({"process": {"cmd": "sh", "args": ["-c", script]}, "tag": script})
-        peer.sendall(head(f"POST /{START}", headers_for(sandbox), Content_Type=STREAM, Content_Length=len(body),
-                          Connection="close") + body)
-        wait_until(lambda: b'"start"' in peer.recv(4096, socket.MSG_PEEK), "it has started")
-        return peer
 
     def check_bystander(self) -> None:
         client = self.new_client(self.port)

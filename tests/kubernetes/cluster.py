@@ -84,7 +84,7 @@ def start_api_server():
 
 def start_node():
     start_daemon("kube-controller-manager", KUBECONFIG, "--leader-elect=false", "--secure-port=0",
-                 "--controllers=job,endpointslice,nodelifecycle,garbagecollector")
+                 "--controllers=job,deployment,replicaset,endpointslice,nodelifecycle,garbagecollector")
     start_daemon("kube-scheduler", KUBECONFIG, "--leader-elect=false", "--secure-port=0")
     start_daemon("kubelet", KUBECONFIG, f"--config={write_json(STATE / 'kubelet.json', KUBELET)}",
                  f"--node-ip={NODE_ADDRESS}")

@@ -38,7 +38,7 @@ make_root() {
 		mount -t tmpfs -o X-mount.mkdir,mode=755 empty "$root/$folder"
 	done
 	install -D -t "$root/usr/local/bin" "$BUILD/kordon"
-	install -D -t "$root/usr/local/libexec/kordon" "$BUILD/kordon-sentry"
+	install -D -t "$root/usr/local/libexec/kordon" "$BUILD"/kordon-{sentry,serve}
 }
 
 make_devices() {

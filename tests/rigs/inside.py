@@ -90,14 +90,14 @@ def root_archive():
     return shutil.make_archive(str(root), "tar", root)
 
 
-def podman_import(name, *changes):
+def podman_import(name, *changes, archive=None):
     output("podman", "--cgroup-manager=cgroupfs", "import", "--change=ENV PATH=/bin",
-           *(f"--change={change}" for change in changes), root_archive(), name)
+           *(f"--change={change}" for change in changes), archive or root_archive(), name)
 
 
-def containerd_import(ctr, name, *changes):
+def containerd_import(ctr, name, *changes, archive=None):
     """containerd takes only whole images, so Podman makes one."""
-    podman_import(name, *changes)
+    podman_import(name, *changes, archive=archive)
     with tempfile.TemporaryDirectory() as folder:
         output("podman", "save", "-o", f"{folder}/image.tar", name)
         output(*ctr, "images", "import", f"{folder}/image.tar")
