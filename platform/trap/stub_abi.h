@@ -20,8 +20,9 @@
 /* Where the spawner's code lies while it unmaps the sentry. */
 #define STUB_BOOTSTRAP 0x10000000
 
-/* No Linux call has this number. The filters turn it into a user notification. */
-#define DOORBELL 0x4b0
+/* The filters turn it into a user notification. It is epoll_wait_old, which Linux has never implemented but the
+ * container engines' profiles allow. They answer an unknown number with an errno, which outranks a notification. */
+#define DOORBELL 215
 #define INTERRUPT_SIGNAL 10
 
 #define ORDER_TICKET 0

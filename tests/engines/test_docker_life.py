@@ -141,3 +141,10 @@ class Limits(DockerTest):
         done = attempt(*self.run_command(OFFLINE, "--pids-limit=8"), IMAGE, "sh", "-c", script)
         self.assertEqual(done.stdout.split()[-1:], ["7"], done.stderr)
         self.assertIn("can't fork", done.stderr)
+
+
+class InsideAContainer(DockerTest):
+    def test_kordon_do_runs_under_dockers_default_profile_with_no_privilege(self):
+        self.assertIn("kordon", docker("run", "--rm", "--pull=never", "--runtime=runc", OFFLINE, "--user=ann",
+                                       "--cap-drop=ALL", "-v", "/usr/local:/usr/local:ro", IMAGE,
+                                       "/usr/local/bin/kordon", "do", "cat", "/proc/version").lower())
