@@ -1,5 +1,6 @@
 /* The root, working folder and umask that tasks share through CLONE_FS. */
 #include "fs/mount_tree.h"
+#include "fs/offers.h"
 #include "fs/vfs.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
@@ -69,6 +70,7 @@ int vfs_chroot(struct fs_context *fs, const struct path *path)
 		return err;
 	if (!cred_capable_here(current->cred, CAP_SYS_CHROOT))
 		return -EPERM;
+	folders_cancel_offers();
 	path_set(&fs->root, path);
 	return 0;
 }

@@ -131,6 +131,11 @@ struct file *fdtable_get_any(const struct fdtable *table, uint32_t fd)
 	return file_ref(file_at(table, fd));
 }
 
+struct file *fdtable_peek_own(const struct fdtable *table, uint32_t fd)
+{
+	return table->ref.count == 1 ? file_at(table, fd) : NULL;
+}
+
 uint32_t fdtable_limit(void)
 {
 	return min(caller_ops->limit(RLIMIT_NOFILE), (uint64_t)NR_OPEN_MAX);

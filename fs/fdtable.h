@@ -20,6 +20,8 @@ MUST_USE int fdtable_unshare(struct fdtable **table);
 /* NULL if the number is free. fdtable_get() also refuses O_PATH files. */
 MUST_USE struct file *fdtable_get(const struct fdtable *table, uint32_t fd);
 MUST_USE struct file *fdtable_get_any(const struct fdtable *table, uint32_t fd);
+/* Borrowed. NULL too if the table is shared. */
+struct file *fdtable_peek_own(const struct fdtable *table, uint32_t fd);
 
 /* The first number that the current caller may not use. */
 uint32_t fdtable_limit(void);

@@ -5,7 +5,9 @@
 
 #include "fs/mount_tree.h"
 #include "fs/notify.h"
+#include "fs/offers.h"
 #include "fs/saved/types.h"
+#include "fs/vfs.h"
 #include "platform/base/alloc.h"
 
 static const struct file_ops no_ops = { .saved = &saved_path_file };
@@ -42,6 +44,11 @@ struct file *file_ref(struct file *file)
 	if (file)
 		ref_get(&file->ref);
 	return file;
+}
+
+uint32_t file_status_flags(const struct file *file)
+{
+	return file->flags & ~(O_CLOEXEC | OPEN_EXEC);
 }
 
 static void run_hooks(struct file *file)
@@ -103,6 +110,8 @@ int file_claim_writes(struct file *file)
 
 int file_deny_writes(struct file *file)
 {
+	if (file->inode->writers > 0)
+		files_settle_offers();
 	if (file->inode->writers > 0)
 		return -ETXTBSY;
 	ASSERT(file->inode->writers > INT32_MIN);

@@ -42,8 +42,15 @@ struct map_source {
 	bool never_writable; /* a shared mapping may not write, as under a seal */
 };
 
+/* For regular files and folders that have no ioctl, and whose close does nothing but free them. */
+enum file_store {
+	STORED_HERE = 1, /* every change passes through the VFS */
+	STORED_ON_HOST,
+};
+
 /* Any op may be NULL. */
 struct file_ops {
+	enum file_store store;
 	/* `offset` matters to FILE_SEEKABLE files, which advance it. For `append`, write sets it to
 	 * the end first. The caller has checked the open mode, the offset and RLIMIT_FSIZE. */
 	int64_t (*read)(struct file *file, struct iter *to, int64_t *offset);
@@ -113,6 +120,9 @@ struct file {
 struct file *file_ref(struct file *file);
 void file_unref(struct file *file);
 DEFINE_AUTO(file, file_unref)
+
+/* As F_GETFL gives them. */
+uint32_t file_status_flags(const struct file *file);
 
 /* A file on `path` that has not been opened and has no ops yet. */
 MUST_USE struct file *file_new(const struct path *path, uint32_t flags);

@@ -126,6 +126,7 @@ struct inode {
 	struct pipe *fifo; /* while a FIFO is open */
 	void *bound_socket; /* the Unix socket that is bound here */
 	struct lock_set *locks; /* while it has locks or waiters */
+	uint32_t *offer_state; /* see fs/offers.h */
 	struct list leases;
 	struct list watches; /* of watch.node */
 };

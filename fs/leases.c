@@ -2,6 +2,7 @@
 #include "fs/leases.h"
 
 #include "fs/hook.h"
+#include "fs/offers.h"
 #include "fs/saved.h"
 #include "platform/base/alloc.h"
 #include "platform/base/caller.h"
@@ -71,6 +72,7 @@ int lease_set(struct file *file, int type, uint32_t fd, const struct lease_ops *
 		return -EACCES;
 	if (!S_ISREG(file->inode->mode) || (type != F_RDLCK && type != F_WRLCK && type != F_UNLCK))
 		return -EINVAL;
+	files_settle_offers();
 	struct lease *lease = lease_of(file);
 	if (type == F_UNLCK ? !lease : is_contested(file, type))
 		return -EAGAIN;

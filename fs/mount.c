@@ -2,6 +2,7 @@
 #include "fs/counters.h"
 #include "fs/mount_tree.h"
 #include "fs/notify.h"
+#include "fs/offers.h"
 #include "platform/base/alloc.h"
 
 /* Bounds the time that a walk spends among stacked mounts. */
@@ -117,6 +118,7 @@ void mount_enlist(struct mount *mount, struct mount_namespace *space)
 
 void mount_place(struct mount *mount, const struct path *at)
 {
+	folders_cancel_offers();
 	mount->point = path_copy(at);
 	list_append(&at->dentry->mounts, &mount->point_node);
 	list_append(&at->mount->children, &mount->sibling_node);
@@ -125,6 +127,7 @@ void mount_place(struct mount *mount, const struct path *at)
 struct path mount_lift(struct mount *mount)
 {
 	struct path point = mount->point;
+	folders_cancel_offers();
 	mount->point = (struct path){ 0 };
 	list_remove(&mount->point_node);
 	list_remove(&mount->sibling_node);
@@ -308,6 +311,7 @@ int mount_set_flags(const struct path *root, uint32_t flags)
 		return -EINVAL;
 	if (mount->locked_flags & ~flags)
 		return -EPERM;
+	files_settle_offers();
 	if ((flags & MOUNT_READ_ONLY) && mount->writers > 0)
 		return -EBUSY;
 	mount->flags = flags & MOUNT_RESTRICTIONS;
@@ -320,6 +324,7 @@ int mount_detach(const struct path *root, bool lazy)
 	struct mount *mount = top.mount;
 	if (!path_is_mount_root(&top) || !mount->point.mount || mount->locked)
 		return -EINVAL;
+	files_settle_offers();
 	/* The tree holds one reference, and the caller may hold another. */
 	if (!lazy && mount->ref.count > (mount == root->mount ? 2 : 1))
 		return -EBUSY;

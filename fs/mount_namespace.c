@@ -1,5 +1,6 @@
 /* Mount namespaces, and the changes that rearrange a tree of mounts: moves and pivots. */
 #include "fs/mount_tree.h"
+#include "fs/offers.h"
 #include "fs/vfs.h"
 
 void mount_namespace_release(struct namespace_base *base)
@@ -67,6 +68,7 @@ static struct path top_of(const struct mount_namespace *space)
 void fs_context_join_mounts(struct fs_context *fs, struct mount_namespace *space)
 {
 	struct path root = top_of(space);
+	folders_cancel_offers();
 	path_set(&fs->root, &root);
 	path_set(&fs->cwd, &root);
 	set_namespace(fs, space);

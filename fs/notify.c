@@ -4,11 +4,15 @@
 #include "fs/dentry.h"
 #include "fs/host/watch.h"
 #include "fs/notes.h"
+#include "fs/offers.h"
+
+#define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
 
 static struct list all_watches;
 
 void watch_start(struct watch *watch, struct inode *inode)
 {
+	files_settle_offers();
 	watch->inode = inode_ref(inode);
 	list_append(&inode->watches, &watch->node);
 	list_append(&all_watches, &watch->all_node);
@@ -29,9 +33,21 @@ void notify_watchers(struct inode *inode, const struct notice *notice)
 		watch->deliver(watch, notice);
 }
 
-/* Something that a guest did to `subject`. What the host has seen comes first, so that the order holds. */
-static void deliver(struct inode *inode, const struct inode *subject, const struct notice *notice)
+static void update_offers(struct inode *inode, struct inode *subject, uint32_t events)
 {
+	inode_cancel_offer(subject);
+	if (events & NAME_EVENTS)
+		inode_cancel_offer(inode);
+	if (S_ISDIR(subject->mode) && (events & (IN_DELETE | IN_MOVED_FROM | IN_ATTRIB)))
+		folders_cancel_offers();
+	if ((events & IN_ATTRIB) && !subject->nlink && subject->opens)
+		files_settle_offers();
+}
+
+/* Something that a guest did to `subject`. What the host has seen comes first, so that the order holds. */
+static void deliver(struct inode *inode, struct inode *subject, const struct notice *notice)
+{
+	update_offers(inode, subject, notice->events);
 	if (list_empty(&inode->watches))
 		return;
 	if (shared_watch_started(inode)) {
@@ -74,7 +90,7 @@ void notify_if_gone(struct inode *inode)
 		notify_watchers(inode, &(struct notice){ .events = IN_DELETE_SELF });
 }
 
-void notify_entry(const struct dentry *dentry, const struct inode *inode, uint32_t events, uint32_t cookie)
+void notify_entry(const struct dentry *dentry, struct inode *inode, uint32_t events, uint32_t cookie)
 {
 	if (events & (IN_CREATE | IN_DELETE))
 		note_file(events & IN_CREATE ? NOTE_CREATED : NOTE_DELETED, dentry);

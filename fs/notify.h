@@ -32,6 +32,6 @@ void notify_inode(struct inode *inode, uint32_t events);
 /* One of the inode's names is no longer in use. If it has no links left, it is gone for its watchers. */
 void notify_if_gone(struct inode *inode);
 /* The name `dentry` of `inode` came or went: tells the folder's watchers. */
-void notify_entry(const struct dentry *dentry, const struct inode *inode, uint32_t events, uint32_t cookie);
+void notify_entry(const struct dentry *dentry, struct inode *inode, uint32_t events, uint32_t cookie);
 /* The file system's last mount is gone. */
 void notify_unmount(const struct superblock *sb);

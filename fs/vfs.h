@@ -43,6 +43,7 @@ enum {
 	LOOKUP_IN_ROOT = 0x1000,
 	LOOKUP_CACHED = 0x2000,
 	LOOKUP_STORED = 0x4000, /* our own: -EXDEV for a file system that stores nothing, such as /proc */
+	LOOKUP_STILL = 0x8000, /* the same, and for one whose names can change unseen */
 };
 
 MUST_USE int vfs_lookup(const struct fs_context *fs, const struct path *start, const char *name, uint32_t flags,

@@ -43,7 +43,9 @@ static int move_to(struct walk *walk, const struct path *to)
 {
 	if ((walk->flags & LOOKUP_NO_XDEV) && to->mount != walk->at.mount)
 		return -EXDEV;
-	if (unlikely(walk->flags & LOOKUP_STORED) && !to->mount->root->inode->sb->ops->usage)
+	if (unlikely(walk->flags & (LOOKUP_STORED | LOOKUP_STILL)) && !to->mount->root->inode->sb->ops->usage)
+		return -EXDEV;
+	if (unlikely(walk->flags & LOOKUP_STILL) && walk->at.dentry->inode->ops->revalidate)
 		return -EXDEV;
 	path_set(&walk->at, to);
 	walk->fresh = false;

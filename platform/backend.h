@@ -18,6 +18,7 @@ struct context {
 	bool runnable; /* counted as wanting a processor */
 	bool fpu_here; /* the extended state is in `fpu`, not with the processor */
 	struct in_place own, *in_place; /* the latter points into a slot while the context has one */
+	struct offers *offers;
 	uint8_t *fpu;
 };
 

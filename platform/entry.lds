@@ -2,6 +2,6 @@
 SECTIONS
 {
 	. = 0x1000;
-	.text : { *(.text) }
+	.text : { *(.text .text.*) offers_end = .; }
 	/DISCARD/ : { *(.note*) *(.eh_frame) }
 }

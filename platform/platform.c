@@ -208,3 +208,8 @@ void context_set_answers(struct context *context, const struct fast_answers *ans
 	context->own.answers = *answers;
 	context->in_place->answers = *answers;
 }
+
+struct offers *context_offers(struct context *context)
+{
+	return context->offers;
+}

@@ -119,6 +119,9 @@ void context_set_sigmask(struct context *context, uint64_t mask);
 void context_set_pending(struct context *context, uint64_t pending);
 
 void context_set_answers(struct context *context, const struct fast_answers *answers);
+/* Of platform/offers.h. NULL if the platform takes none, and until the context has run in its present space; they start
+ * as zeros then. Only for the thread that runs the context, which may pass them on for the time of a run. */
+struct offers *context_offers(struct context *context);
 
 /* Processor time spent on this context so far. It never goes back. */
 nanos context_cpu_time(struct context *context);

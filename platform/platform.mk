@@ -57,10 +57,13 @@ libsentry_a_SOURCES += \
 ENTRY_FILES = $(srcdir)/platform/entry.h $(srcdir)/platform/entry.lds
 LINK_ENTRY = $(MKDIR_P) generated && $(CC) -I$(srcdir) -nostdlib -static -Wl,--build-id=none,-e,0 \
 	-Wl,-T,$(srcdir)/platform/entry.lds -o $@
-STUB_CODE = $(srcdir)/platform/trap/stub_trusted.S $(srcdir)/platform/trap/stub_guest.S
+STUB_CODE = $(srcdir)/platform/trap/stub_trusted.S $(srcdir)/platform/trap/stub_guest.S \
+	$(srcdir)/platform/trap/stub_offers.c
+STUB_CFLAGS = -std=gnu17 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -O2 -fPIE -mgeneral-regs-only -fno-jump-tables \
+	-fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing
 
-generated/stub.elf: $(STUB_CODE) $(srcdir)/platform/trap/stub_abi.h $(ENTRY_FILES)
-	$(AM_V_GEN)$(LINK_ENTRY) $(STUB_CODE)
+generated/stub.elf: $(STUB_CODE) $(srcdir)/platform/trap/stub_abi.h $(srcdir)/platform/offers.h $(ENTRY_FILES)
+	$(AM_V_GEN)$(LINK_ENTRY) $(STUB_CFLAGS) $(STUB_CODE)
 generated/stub_image.h: generated/stub.elf embed-image$(EXEEXT)
 	$(AM_V_GEN)./embed-image$(EXEEXT) stub generated/stub.elf >$@.tmp && mv $@.tmp $@
 

@@ -21,6 +21,7 @@ libsentry_a_SOURCES += \
 guest_tests_SOURCES += \
 	tests/guest/aio.c \
 	tests/guest/leases.c \
+	tests/guest/unannounced.c \
 	tests/guest/mqueue.c \
 	tests/guest/rare_calls.c \
 	tests/guest/seccomp.c \

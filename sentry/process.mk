@@ -12,6 +12,7 @@ libsentry_a_SOURCES += \
 	sentry/task/ids.c \
 	sentry/task/init.c \
 	sentry/task/loop.c \
+	sentry/task/offers.c \
 	sentry/task/pidfd.c \
 	sentry/task/task.c \
 	sentry/sys/capabilities.c \

@@ -92,6 +92,7 @@ struct task_signals {
 struct process_signals {
 	struct signal_queue queue;
 	struct signal_actions *actions;
+	struct task *actions_holder; /* runs with them on offer */
 	struct list muted; /* entries of timers whose signal is ignored */
 	int stop_signal; /* from the start of a group stop until SIGCONT */
 	uint32_t parked;

@@ -12,6 +12,7 @@
 #include "sentry/ns/pids.h"
 #include "sentry/seccomp.h"
 #include "sentry/signal.h"
+#include "sentry/task/offers.h"
 #include "sentry/timers.h"
 
 #define TASK_NAME_SIZE 16
@@ -162,6 +163,7 @@ struct task {
 
 	struct task_signals signals;
 	struct task_futexes futexes;
+	struct task_offers offers;
 };
 
 /* Only for code that runs in a system call or a fault. */
@@ -219,6 +221,9 @@ struct task_totals {
 	uint64_t created;
 };
 struct task_totals task_totals(void);
+
+/* An open file of any task, or NULL. */
+MUST_USE struct file *task_get_file(struct task *task, uint32_t fd);
 
 nanos task_cpu_time(struct task *task);
 struct usage task_usage(struct task *task);

@@ -234,6 +234,7 @@ static void shared_file_release(struct file *file)
 }
 
 static const struct file_ops shared_file_ops = {
+	.store = STORED_ON_HOST,
 	.read = shared_read,
 	.write = shared_write,
 	.seek = shared_seek,
@@ -295,6 +296,7 @@ static void shared_folder_release(struct file *file)
 }
 
 static const struct file_ops shared_folder_ops = {
+	.store = STORED_ON_HOST,
 	.seek = file_seek_by_size,
 	.readdir = shared_readdir,
 	.sync = shared_folder_sync,

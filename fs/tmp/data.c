@@ -2,6 +2,7 @@
 #include <linux/falloc.h>
 #include <unistd.h>
 
+#include "fs/offers.h"
 #include "fs/saved.h"
 #include "fs/tmp/node.h"
 
@@ -98,6 +99,7 @@ static int tmp_map(struct file *file, bool shared_write, struct map_source *out)
 	int err = own_pages(node, INT64_MAX);
 	if (err < 0)
 		return err;
+	inode_cancel_offer(file->inode);
 	/* Stores are not seen here, so the mapping stands for them. */
 	if (shared_write)
 		tmp_node_written(node);
@@ -172,6 +174,7 @@ static int64_t tmp_fcntl(struct file *file, uint32_t command, uint64_t value)
 }
 
 const struct file_ops tmp_file_ops = {
+	.store = STORED_HERE,
 	.read = tmp_read,
 	.write = tmp_write,
 	.seek = tmp_seek,

@@ -361,6 +361,7 @@ static int tmp_folder_sync(struct file *file UNUSED, bool data_only UNUSED)
 }
 
 const struct file_ops tmp_folder_ops = {
+	.store = STORED_HERE,
 	.seek = file_seek_by_size,
 	.readdir = tmp_readdir,
 	.sync = tmp_folder_sync,

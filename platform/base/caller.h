@@ -62,6 +62,9 @@ struct caller_ops {
 	int32_t (*pid_shown)(int32_t id);
 	int32_t (*pid_meant)(int32_t number);
 	void (*settle)(void); /* for the current caller, if it `must_settle`. This one blocks */
+	/* For fs/offers.h. */
+	void (*cancel_folder_offers)(void);
+	void (*settle_descriptor_offers)(void);
 };
 
 extern const struct caller_ops *caller_ops;

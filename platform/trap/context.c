@@ -72,6 +72,7 @@ void trap_context_leave(struct context *common)
 		return;
 	trap_context_cpu_time(common);
 	context_use_slot(common, NULL);
+	common->offers = NULL;
 	space_put_thread(common->space, TAKE(own(common)->thread));
 }
 
@@ -84,6 +85,7 @@ static bool take_thread(struct trap_context *context)
 	context->thread_time_seen = host_task_cpu_time(&thread->task);
 	context->resend.fire = resend_interrupt;
 	context_use_slot(&context->common, &thread->slot->in_place);
+	context->common.offers = memset(&thread->slot->offers, 0, sizeof(thread->slot->offers));
 	return true;
 }
 

@@ -10,7 +10,7 @@
 #include "platform/entry.h"
 
 #define STUB_CODE 0x7fff00000000
-#define STUB_CODE_BYTES 0x1000
+#define STUB_CODE_BYTES 0x2000
 #define STUB_CONTROL (STUB_CODE + 0x10000)
 #define STUB_CONTROL_BYTES 0x5000
 #define STUB_MAILBOX (STUB_CODE + 0x20000)
@@ -79,6 +79,7 @@
 #include <linux/filter.h>
 
 #include "platform/fpu.h"
+#include "platform/offers.h"
 
 #define STUB_FILTER_MAX 256
 
@@ -132,9 +133,13 @@ struct slot {
 	uint64_t fault_addr, fault_error, fault_trap;
 	_Alignas(64) struct in_place in_place;
 	uint64_t self, call_entry, fpu_features;
+	_Alignas(64) struct offers offers;
 	_Alignas(SLOT_FPU) uint8_t fpu[FPU_BYTES_MAX];
 	uint8_t stack[SLOT_BYTES - SLOT_STACK];
 };
+
+/* In the stub. If it has an answer to the call in the registers, that replaces the number. */
+bool answer_from_offers(struct slot *slot);
 
 #define STUB_ABI_FIELD(type, field, offset) _Static_assert(offsetof(struct type, field) == (offset), #field)
 STUB_ABI_FIELD(order, ring_end, ORDER_RING_END);

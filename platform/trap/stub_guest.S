@@ -51,8 +51,16 @@ call_entry:
 	jbe save_fpu
 
 try_answer:
-	answer_in_place SLOT_REGS, SLOT_IN_PLACE, SLOT_INTERRUPT, pass_turn
+	answer_in_place SLOT_REGS, SLOT_IN_PLACE, SLOT_INTERRUPT, try_offers
 	jmp resume
+try_offers:
+	cld
+	and $-16, %rsp
+	mov %rbx, %rdi
+	call answer_from_offers
+	test %al, %al
+	jnz resume
+	jmp pass_turn
 
 save_fpu:
 	mov SLOT_FPU_AT(%rbx), %rcx
@@ -135,12 +143,20 @@ signal_entry:
 	add %r8, %rax
 	cmp $STUB_CODE_BYTES, %rax
 	jb back_to_stub
-1:	lea mask_start(%rip), %rax
+	/* The sentry makes a call again if the stub could not reach its arguments. */
+1:	lea offers_start(%rip), %rax
+	cmp %rax, %r8
+	jb 2f
+	lea offers_end(%rip), %rax
+	cmp %rax, %r8
+	jb 3f
+2:	lea mask_start(%rip), %rax
 	sub %rax, %r8
 	cmp $mask_end - mask_start, %r8
 	jae stop_for_signal
-	lea pass_turn(%rip), %rax
+3:	lea pass_turn(%rip), %rax
 	mov %rax, RIP(%rbp)
+	mov %rbx, RBX(%rbp)
 back_to_stub:
 	move_fpu xrstor64
 	mov %rbp, %rbx
@@ -172,5 +188,8 @@ stop_for_signal:
 	mov UCONTEXT_TRAP(%rdx), %rax
 	mov %rax, SLOT_FAULT_TRAP(%rbx)
 	jmp pass_turn
+
+/* stub_offers.c is linked after this file. */
+offers_start:
 
 	.section .note.GNU-stack, "", @progbits

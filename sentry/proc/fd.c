@@ -4,13 +4,13 @@
 
 static struct file *file_of(const struct pseudo_subject *subject)
 {
-	const struct task *task = subject->object;
-	return task->fds ? fdtable_get_any(task->fds, (uint32_t)subject->number) : NULL;
+	return task_get_file(subject->object, (uint32_t)subject->number);
 }
 
 static int32_t next_fd(const struct pseudo_subject *folder, int32_t from)
 {
-	const struct task *task = folder->object;
+	struct task *task = folder->object;
+	offers_settle_descriptor(task);
 	return task->fds ? fdtable_next(task->fds, (uint32_t)from) : -1;
 }
 

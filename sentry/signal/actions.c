@@ -6,11 +6,6 @@
 /* SIGCONT has done its work by the time it is queued. */
 #define IGNORED_BY_DEFAULT (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
-/* Other flags are dropped, which is how a program learns that they are unknown. */
-#define KNOWN_FLAGS                                                                                       \
-	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
-	 ABI_SA_EXPOSE_TAGBITS | ABI_SA_RESTORER)
-
 enum signal_effect signal_effect(const struct process *process, int signo)
 {
 	uint64_t handler = signal_action(process, signo)->handler;
@@ -31,11 +26,24 @@ static void unmute_timers(struct process *process, int signo)
 	}
 }
 
+void actions_stamp(struct signal_actions *actions)
+{
+	static uint64_t last_version;
+	actions->version = ++last_version;
+}
+
+void signal_reset_handler(struct process *process, int signo)
+{
+	process->signals.actions->of[signo - 1].handler = ABI_SIG_DFL;
+	actions_stamp(process->signals.actions);
+}
+
 void signal_set_action(struct process *process, int signo, const struct abi_sigaction *action)
 {
-	*signal_action(process, signo) = (struct abi_sigaction){
+	actions_stamp(process->signals.actions);
+	process->signals.actions->of[signo - 1] = (struct abi_sigaction){
 		.handler = action->handler,
-		.flags = action->flags & KNOWN_FLAGS,
+		.flags = action->flags & KNOWN_ACTION_FLAGS,
 		.restorer = action->restorer,
 		.mask = action->mask & ~UNBLOCKABLE_SIGNALS,
 	};
@@ -54,6 +62,7 @@ static struct signal_actions *actions_copy(const struct signal_actions *from)
 	if (from)
 		*actions = *from;
 	ref_init(&actions->ref);
+	actions_stamp(actions);
 	return actions;
 }
 
@@ -69,6 +78,7 @@ static void forget_handlers(struct signal_actions *actions)
 		bool ignored = actions->of[i].handler == ABI_SIG_IGN;
 		actions->of[i] = (struct abi_sigaction){ .handler = ignored ? ABI_SIG_IGN : ABI_SIG_DFL };
 	}
+	actions_stamp(actions);
 }
 
 int actions_inherit(struct process *child, const struct process *parent, uint64_t clone_flags)

@@ -13,7 +13,7 @@ void signal_force_info(struct task *task, const struct abi_siginfo *info)
 	uint64_t blocked = context_sigmask(task->context), bit = SIGNAL_BIT(info->signo);
 	/* Running on would only fault again. */
 	if (signal_blocked_or_ignored(task, info->signo)) {
-		signal_action(task->process, info->signo)->handler = ABI_SIG_DFL;
+		signal_reset_handler(task->process, info->signo);
 		signal_set_mask(task, blocked & ~bit);
 	}
 	if (signal_action(task->process, info->signo)->handler == ABI_SIG_DFL && !task->tracer)
@@ -68,9 +68,9 @@ static void settle_call(struct task *task, const struct abi_sigaction *action)
 
 static void run_handler(struct task *task, const struct abi_siginfo *info)
 {
-	struct abi_sigaction *installed = signal_action(task->process, info->signo), action = *installed;
+	struct abi_sigaction action = *signal_action(task->process, info->signo);
 	if (action.flags & SA_RESETHAND)
-		installed->handler = ABI_SIG_DFL;
+		signal_reset_handler(task->process, info->signo);
 	settle_call(task, &action);
 	task->restart.valid = false;
 	if (task->tracer)

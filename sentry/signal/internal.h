@@ -27,8 +27,14 @@ static inline uint64_t signal_pending(const struct task *task)
 
 /* actions.c */
 
+/* Other flags are dropped, which is how a program learns that they are unknown. */
+#define KNOWN_ACTION_FLAGS                                                                                \
+	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
+	 ABI_SA_EXPOSE_TAGBITS | ABI_SA_RESTORER)
+
 struct signal_actions {
 	struct ref ref;
+	uint64_t version; /* no two states of any actions have the same, and none has 0 */
 	struct abi_sigaction of[SIGNAL_COUNT];
 };
 
@@ -39,13 +45,19 @@ enum signal_effect {
 	EFFECT_KILL,
 };
 
-static inline struct abi_sigaction *signal_action(const struct process *process, int signo)
+static inline const struct abi_sigaction *signal_action(const struct process *process, int signo)
 {
+	if (unlikely(process->signals.actions_holder))
+		offers_settle_actions(process->signals.actions_holder);
 	return &process->signals.actions->of[signo - 1];
 }
 
 enum signal_effect signal_effect(const struct process *process, int signo);
 void signal_set_action(struct process *process, int signo, const struct abi_sigaction *action);
+/* Leaves its pending signals alone. */
+void signal_reset_handler(struct process *process, int signo);
+/* Gives them a new version. */
+void actions_stamp(struct signal_actions *actions);
 /* Gives the child's process the parent's actions, shared or copied, or else the default ones. */
 MUST_USE int actions_inherit(struct process *child, const struct process *parent, uint64_t clone_flags);
 MUST_USE int actions_exec(struct process *process);

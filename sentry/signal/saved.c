@@ -23,6 +23,7 @@ static void *create_actions(const struct record *record)
 {
 	struct signal_actions *actions = load_allocated(kalloc(sizeof(*actions)));
 	ref_init(&actions->ref);
+	actions_stamp(actions);
 	load_each(record, "action", group) {
 		int64_t signo = load_int(group, "signal", 1, SIGNAL_COUNT);
 		LOAD_CHECK(signo != SIGKILL && signo != SIGSTOP);

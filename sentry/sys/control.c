@@ -217,7 +217,7 @@ int64_t sys_fcntl(struct task *t, uint32_t fd, uint32_t command, uint64_t argume
 		fdtable_set_close_on_exec(t->fds, fd, argument & FD_CLOEXEC);
 		return 0;
 	case F_GETFL:
-		return file->flags & ~(O_CLOEXEC | OPEN_EXEC);
+		return file_status_flags(file);
 	default:
 		return file->flags & O_PATH ? -EBADF : control_open_file(t, fd, file, command, argument);
 	}

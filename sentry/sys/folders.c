@@ -38,7 +38,8 @@ static bool add_entry(struct dir_sink *sink, const char *name, uint64_t ino, uin
 	return true;
 }
 
-static int64_t read_entries(struct task *t, struct file *file, gptr_bytes out, uint32_t size, bool old_format)
+static int64_t read_entries(struct task *t, uint32_t fd, struct file *file, gptr_bytes out, uint32_t size,
+			    bool old_format)
 {
 	NOT_ZEROED uint8_t bytes[LISTING_BYTES];
 	struct listing listing = {
@@ -49,12 +50,15 @@ static int64_t read_entries(struct task *t, struct file *file, gptr_bytes out, u
 	};
 	int64_t offset = file->offset;
 	int err = file->ops->readdir(file, &listing.sink);
+	bool is_whole = err == 0;
 	notify_path(&file->path, IN_ACCESS);
 	if (listing.length == 0)
 		return listing.full ? -EINVAL : err;
 	err = guest_write(t, out.addr, bytes, listing.length);
 	if (err < 0)
 		file->offset = offset;
+	else if (is_whole && !listing.full)
+		offers_note_end(t, fd, OFFER_AT_END_OF_FOLDER);
 	return err < 0 ? err : (int64_t)listing.length;
 }
 
@@ -70,7 +74,7 @@ static int64_t list_folder(struct task *t, uint32_t fd, gptr_bytes out, uint32_t
 	int err = sleeplock_take(&file->offset_lock);
 	if (err < 0)
 		return err;
-	int64_t result = read_entries(t, file, out, size, old_format);
+	int64_t result = read_entries(t, fd, file, out, size, old_format);
 	sleeplock_release(&file->offset_lock);
 	return result;
 }

@@ -22,23 +22,18 @@ static int compare(const void *first, const void *second)
 	return first_rank < second_rank ? LOWER : HIGHER;
 }
 
-static struct file *file_of(const struct task *task, uint64_t fd)
-{
-	return task->fds ? fdtable_get_any(task->fds, (uint32_t)fd) : NULL;
-}
-
 int64_t sys_kcmp(struct task *t, int32_t first_tid, int32_t second_tid, int32_t type, uint64_t first_fd,
 		 uint64_t second_fd)
 {
-	const struct task *first = task_named(t, first_tid), *second = task_named(t, second_tid);
+	struct task *first = task_named(t, first_tid), *second = task_named(t, second_tid);
 	if (!first || !second)
 		return -ESRCH;
 	if (!task_may_inspect(first) || !task_may_inspect(second))
 		return -EPERM;
 	switch (type) {
 	case KCMP_FILE: {
-		AUTO(file) *first_file = file_of(first, first_fd);
-		AUTO(file) *second_file = file_of(second, second_fd);
+		AUTO(file) *first_file = task_get_file(first, (uint32_t)first_fd);
+		AUTO(file) *second_file = task_get_file(second, (uint32_t)second_fd);
 		return first_file && second_file ? compare(first_file, second_file) : -EBADF;
 	}
 	case KCMP_VM:

@@ -27,7 +27,10 @@ static int64_t open_descriptor(struct task *t, const struct at_name *at, struct 
 		request.flags |= ABI_O_LARGEFILE;
 	AUTO(file) *file = NULL;
 	int err = vfs_open_request(t->fs, at->start, at->text, &request, &file);
-	return err ?: fdtable_add(t->fds, file, 0, request.flags & O_CLOEXEC);
+	int fd = err ?: fdtable_add(t->fds, file, 0, request.flags & O_CLOEXEC);
+	if (fd >= 0)
+		t->offers.fd = (uint32_t)fd;
+	return fd;
 }
 
 int64_t sys_openat(struct task *t, int32_t dirfd, gptr_str name, uint32_t flags, uint32_t mode)

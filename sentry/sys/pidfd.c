@@ -55,6 +55,6 @@ int64_t sys_pidfd_getfd(struct task *t, uint32_t pidfd, uint32_t fd, uint32_t fl
 		return -EPERM;
 	if (!target->fds)
 		return -ESRCH;
-	AUTO(file) *file = fdtable_get_any(target->fds, fd);
+	AUTO(file) *file = task_get_file(target, fd);
 	return file ? fdtable_add(t->fds, file, 0, true) : -EBADF;
 }

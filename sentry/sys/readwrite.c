@@ -77,7 +77,10 @@ static int64_t move_vector(struct task *t, enum direction direction, uint32_t fd
 
 int64_t sys_read(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t length)
 {
-	return move_buffer(t, READ, fd, buffer, length, NULL);
+	int64_t count = move_buffer(t, READ, fd, buffer, length, NULL);
+	if (count > 0)
+		offers_note_end(t, fd, OFFER_AT_END_OF_FILE);
+	return count;
 }
 
 int64_t sys_write(struct task *t, uint32_t fd, gptr_bytes buffer, uint64_t length)

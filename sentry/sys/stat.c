@@ -1,5 +1,5 @@
 /* The calls that ask about a file or its file system. */
-#include "generated/calls/stat.h"
+#include "sentry/sys/stat.h"
 
 #include <linux/securebits.h>
 #include <sys/statvfs.h>
@@ -33,9 +33,9 @@ static struct abi_timespec stat_time(struct file_time time)
 	return (struct abi_timespec){ time.sec, time.nsec };
 }
 
-static int report_stat(struct task *t, const struct inode *inode, gptr_stat out)
+struct abi_stat stat_of(const struct inode *inode)
 {
-	struct abi_stat stat = {
+	return (struct abi_stat){
 		.dev = inode->sb->dev,
 		.ino = inode->ino,
 		.nlink = inode->nlink,
@@ -50,6 +50,11 @@ static int report_stat(struct task *t, const struct inode *inode, gptr_stat out)
 		.mtime = stat_time(inode->mtime),
 		.ctime = stat_time(inode->ctime),
 	};
+}
+
+static int report_stat(struct task *t, const struct inode *inode, gptr_stat out)
+{
+	struct abi_stat stat = stat_of(inode);
 	return put_stat(t, out, &stat);
 }
 
@@ -198,10 +203,13 @@ int64_t sys_access(struct task *t, gptr_str name, uint32_t mode)
 	return sys_faccessat2(t, AT_FDCWD, name, mode, 0);
 }
 
-static bool name_is_empty(struct task *t, gptr_str name)
+static int refuse_as_no_link(struct task *t, gptr_str name, const struct inode *inode)
 {
-	char first;
-	return get_str(t, name, &first) == 0 && first == '\0';
+	char text[OFFERED_PATH_SIZE];
+	int64_t length = get_string(t, name, text, sizeof(text));
+	if (length > 0 && S_ISDIR(inode->mode))
+		offers_note_folder(t, text);
+	return length == 0 ? -ENOENT : -EINVAL;
 }
 
 int64_t sys_readlinkat(struct task *t, int32_t dirfd, gptr_str name, gptr_bytes out, int32_t size)
@@ -214,7 +222,7 @@ int64_t sys_readlinkat(struct task *t, int32_t dirfd, gptr_str name, gptr_bytes 
 		return err;
 	struct inode *link = path_inode(&path);
 	if (!S_ISLNK(link->mode) || !link->ops->readlink)
-		return name_is_empty(t, name) ? -ENOENT : -EINVAL;
+		return refuse_as_no_link(t, name, link);
 	char target[PATH_MAX];
 	int length = min(link->ops->readlink(link, target, sizeof(target)), size);
 	if (length < 0)

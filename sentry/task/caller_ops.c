@@ -123,6 +123,8 @@ void tasks_init(void)
 		.pid_shown = shown_to_caller,
 		.pid_meant = meant_by_caller,
 		.settle = settle,
+		.cancel_folder_offers = offers_cancel_folders,
+		.settle_descriptor_offers = offers_settle_descriptors,
 	};
 	caller_ops = &ops;
 }

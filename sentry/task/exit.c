@@ -24,6 +24,7 @@ void task_leave_mm(struct task *task)
 
 void task_release(struct task *task)
 {
+	offers_release_task(task);
 	signal_release_task(task);
 	semaphores_leave_undos(task);
 	task_leave_mm(task);

@@ -115,9 +115,11 @@ static inline bool run_and_serve(struct task *t)
 {
 	struct stop stop;
 	timers_before_run(&t->process->timers);
+	offers_make(t);
 	t->in_guest = true;
 	context_run(t->context, &t->regs, &stop);
 	t->in_guest = false;
+	offers_settle(t);
 	if (unlikely(t->exiting))
 		return false;
 	mm_after_stop(t->mm, &t->regs, &stop);

@@ -126,12 +126,19 @@ void task_set_cred(struct task *task, struct cred *cred)
 {
 	AUTO(cred) *old = task->caller.cred;
 	task->caller.cred = cred_ref(cred);
+	task->offers.folders_version = 0;
 	task_update_answers(task);
 	if (cred->euid != old->euid || cred->egid != old->egid || cred->fsuid != old->fsuid ||
 	    cred->fsgid != old->fsgid || gains_capabilities(cred, old)) {
 		mm_image(task->mm)->dumpable = false;
 		task->parent_death_signal = 0;
 	}
+}
+
+struct file *task_get_file(struct task *task, uint32_t fd)
+{
+	offers_settle_descriptor(task);
+	return task->fds ? fdtable_get_any(task->fds, fd) : NULL;
 }
 
 void task_set_name(struct task *task, const char *name)

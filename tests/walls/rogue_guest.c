@@ -1,11 +1,13 @@
 /* Guests that misuse their own stub. These tests run on Kordon's trap platform only.
  * Each does its damage in a child, and then checks that the rest of the sandbox is unharmed. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -153,6 +155,37 @@ TEST(scribbling_on_slots_hurts_only_the_scribbler)
 			scribble_for_ever(victim, seed);
 		}
 		sleep_ms(5);
+		end_child(child);
+	}
+	check_sandbox_is_sound();
+}
+
+static _Noreturn void forge_offers(unsigned seed)
+{
+	struct offers *offers = &own_slot()->offers;
+	for (;;) {
+		OK(close(OK(open("/", O_RDONLY))));
+		for (size_t i = 0; i < sizeof(*offers) / sizeof(int); i++)
+			((volatile int *)offers)[i] = rand_r(&seed) >> (rand_r(&seed) % 31);
+		for (size_t i = 0; i < ACTION_CHANGES_MAX; i++)
+			offers->actions.changes[i].signo = (uint64_t)rand_r(&seed) % (OFFERED_SIGNALS + 4);
+		offers->actions.changes[0] =
+			(struct action_change){ seed & 1 ? SIGKILL : SIGSTOP, { .handler = (uint64_t)SIG_IGN } };
+		sched_yield();
+		offers->descriptor.state = 0;
+	}
+}
+
+TEST(forged_offers_cannot_ward_off_a_stop_or_a_kill)
+{
+	for (unsigned seed = 0; seed < ROUNDS; seed++) {
+		int status;
+		pid_t child = OK(fork());
+		if (child == 0)
+			forge_offers(seed);
+		sleep_ms(2);
+		OK(kill(child, SIGSTOP));
+		CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
 		end_child(child);
 	}
 	check_sandbox_is_sound();
