@@ -4,6 +4,7 @@ libsentry_a_SOURCES += \
 	sentry/mm/advise.c \
 	sentry/mm/fault.c \
 	sentry/mm/fork.c \
+	sentry/mm/heap.c \
 	sentry/mm/husk.c \
 	sentry/mm/mapping.c \
 	sentry/mm/mm.c \

@@ -75,6 +75,7 @@ struct mm {
 	uint64_t kind; /* a hint: spaces of one kind start alike */
 	struct mm_image image;
 	uint64_t brk;
+	uint32_t heap_shrinks;
 
 	struct tree vmas;
 	uint32_t vma_count;
@@ -236,7 +237,7 @@ void memory_relieve(void);
 /* The mapping at `addr`, after growing a stack down to it if need be. */
 struct vma *vma_for_access(struct mm *mm, uint64_t addr);
 
-/* mapping.c, remap.c and advise.c: with mm.h, the work of the system calls. */
+/* mapping.c, remap.c, heap.c and advise.c: with mm.h, the work of the system calls. */
 
 static inline bool range_is_valid(uint64_t start, uint64_t length)
 {
@@ -249,6 +250,7 @@ bool may_expand(const struct mm *mm, uint64_t bytes, bool data);
 void remove_range(struct mm *mm, uint64_t start, uint64_t end);
 MUST_USE int64_t mm_remap(struct mm *mm, uint64_t addr, uint64_t length, uint64_t new_length, uint32_t flags,
 			  uint64_t new_addr);
+extern const char heap_label[];
 uint64_t mm_set_brk(struct mm *mm, uint64_t brk);
 MUST_USE int mm_advise(struct mm *mm, uint64_t start, uint64_t end, int advice);
 MUST_USE int mm_seal(struct mm *mm, uint64_t start, uint64_t end);

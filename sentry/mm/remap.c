@@ -1,8 +1,5 @@
-/* Mappings that change size or place: mremap and brk. */
+/* Mappings that change size or place: mremap. */
 #include "sentry/mm/internal.h"
-
-/* A heap that grows by no more than this is about to be used. */
-#define EAGER_HEAP_MAX PAGES(64)
 
 static bool may_grow(const struct vma *vma, uint64_t bytes)
 {
@@ -104,29 +101,4 @@ int64_t mm_remap(struct mm *mm, uint64_t addr, uint64_t length, uint64_t new_len
 	int64_t to = flags & MREMAP_FIXED ? (int64_t)new_addr
 					  : find_free_range(mm, keep_old ? new_addr : 0, new_length, false);
 	return to < 0 ? to : move(mm, addr, length, (uint64_t)to, new_length, keep_old);
-}
-
-static bool grow_heap(struct mm *mm, uint64_t start, uint64_t end)
-{
-	static const char label[] = "[heap]";
-	struct map_request request = { .addr = start,
-				       .length = end - start,
-				       .prot = PROT_READ | PROT_WRITE,
-				       .flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-				       .label = label };
-	if (request.length <= EAGER_HEAP_MAX)
-		request.flags |= MAP_POPULATE;
-	return range_is_free(mm, start, end + PAGE_BYTES) && mm_map(mm, &request) >= 0;
-}
-
-uint64_t mm_set_brk(struct mm *mm, uint64_t brk)
-{
-	uint64_t old = max(mm->brk, mm->image.brk_start);
-	if (brk < mm->image.brk_start || brk >= GUEST_TOP)
-		return old;
-	uint64_t end = page_up(old), new_end = page_up(brk);
-	if (new_end > end ? !grow_heap(mm, end, new_end) : new_end < end && mm_unmap(mm, new_end, end - new_end) < 0)
-		return old;
-	mm->brk = brk;
-	return brk;
 }

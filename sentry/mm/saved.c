@@ -8,7 +8,7 @@
 #include "sentry/saved.h"
 #include "sentry/vdso.h"
 
-static const char *const labels[] = { "[stack]", "[vvar]", "[vdso]" };
+static const char *const labels[] = { "[stack]", "[vvar]", "[vdso]", heap_label };
 
 static const struct {
 	const char *name;

@@ -322,6 +322,27 @@ TEST(the_heap_grows_zeroed_and_shrinks)
 	}
 }
 
+TEST(a_heap_that_goes_up_and_down_is_zeroed_each_time)
+{
+	char *start = (char *)(((uintptr_t)sbrk(0) + PAGE) & ~(PAGE - 1));
+	for (size_t round = 0; round < 100; round++) {
+		size_t size = (round % 7 + 1) * 10 * PAGE;
+		OK(brk(start + size));
+		CHECK(all_are(start, size, 0));
+		memset(start, 1, size);
+		OK(brk(start));
+		if (round % 30 < 29)
+			continue;
+		pid_t child = OK(fork());
+		if (child == 0)
+			_exit(brk(start + size) < 0 || !all_are(start, size, 0));
+		CHECK_EQ(wait_for(child), 0);
+	}
+	OK(brk(start + 4 * MIB));
+	OK(brk(start));
+	CHECK_EQ(touch(start, false), SIGSEGV);
+}
+
 static __attribute__((noinline)) int use_four_mib_of_stack(void)
 {
 	volatile char frame[4 * MIB];
