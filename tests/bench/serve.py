@@ -86,7 +86,7 @@ class Peer(Runtime):
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=100, help="the median of this many is shown; 0 for none")
+    parser.add_argument("--rounds", type=int, default=30, help="the median of this many is shown; 0 for none")
     parser.add_argument("--idle", type=int, default=1000, help="how many idle sandboxes to weigh; 0 for none")
     parser.add_argument("--rootfs", help="the sandboxes' root, in place of the host's folders")
     options = parser.parse_args()
