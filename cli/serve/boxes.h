@@ -61,10 +61,12 @@ MUST_USE bool box_store(struct request *request, struct box *box, struct json_ob
 /* What Kordon itself has recorded of it, or NULL. */
 struct json_object *box_state(const struct box *box);
 
-/* lifecycle.c. `request` may be NULL in all. */
+/* lifecycle.c. `request` may be NULL, but not for refuse_run(). */
 
 /* A connection to its keeper, or -1. A paused one is resumed if it was made so, and otherwise refused. */
 int box_enter(struct request *request, struct box *box);
+/* Tells of a `kordon` command that failed, or of the end of the request's sandbox, which is the likelier cause. */
+bool refuse_run(struct request *request, const char *action, struct driver_run *run);
 /* Hold `changing` for these two. `changes` are those of REQUEST_UPDATE, or NULL; the deadline is added to them. */
 MUST_USE bool box_update(struct request *request, struct box *box, struct json_object *record,
 			 struct json_object *changes);

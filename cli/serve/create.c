@@ -43,8 +43,7 @@ static bool launch(struct request *request, const char *const *words, struct jso
 							    : json_object_new_double((double)lifetime / SECOND));
 	const char *text = json_text(policy, false);
 	AUTO_RUN run = { .words = words, .folder = "/", .input = { (const uint8_t *)text, strlen(text) } };
-	return driver_run(&run) ||
-	       refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "cannot start the sandbox: %s", driver_failure(&run));
+	return driver_run(&run) || refuse_run(request, "start the sandbox", &run);
 }
 
 static bool has_other_denials(const struct box *box, struct json_object *policy)

@@ -21,6 +21,12 @@ static bool ask(struct request *request, struct box *box, uint32_t kind, const s
 	return ask_on(keeper, request, box, kind, fds);
 }
 
+bool refuse_run(struct request *request, const char *action, struct driver_run *run)
+{
+	return (!request->box || ask(request, request->box, REQUEST_STATUS, NULL)) &&
+	       refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "cannot %s: %s", action, driver_failure(run));
+}
+
 /* On the wall clock. */
 static nanos latest_end(struct json_object *record)
 {

@@ -102,7 +102,7 @@ static bool take(struct request *request, const char *name, const char *folder)
 	LOCKED(&box->changing);
 	AUTO_RUN run = { .words = WORDS("checkpoint", "--leave-running", "--image-path", folder, box->id) };
 	if (!driver_run(&run))
-		return refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", driver_failure(&run));
+		return refuse_run(request, "take the snapshot", &run);
 	AUTO_JSON *of_box = box_record(box);
 	AUTO_JSON *record = json_object_new_object();
 	put_text(record, "name", name);
