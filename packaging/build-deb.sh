@@ -13,7 +13,7 @@ make -s -C "$build" install DESTDIR="$stage" prefix=/usr >/dev/null
 # The symbols stay, for the backtrace of a crash.
 strip --strip-debug "$stage"/usr/bin/* "$stage"/usr/libexec/kordon/*
 gzip -9n "$stage"/usr/share/man/man1/*
-install -m 644 -t "$docs" "$top"/docs/*.md
+install -m 644 -t "$docs" "$top"/docs/*
 
 # kordon and the sentry are static, and carry these.
 linked=(libc6-dev libjson-c-dev libmd-dev zlib1g-dev libzstd-dev libseccomp-dev)

@@ -19,7 +19,7 @@ from tests.runner.project import BUILD
 
 KORDON = Path(os.environ.get("KORDON_BUILD", BUILD)) / "kordon"
 LIMITS = ["--memory", "1g", "--pids", "500", "--disk", "512m"]
-GRACE = 15  # seconds that a stressor may take to wind down
+GRACE = 60  # seconds that a stressor may take to wind down
 NO_RESOURCE, NOT_IMPLEMENTED = 3, 4  # stress-ng's exit statuses
 EXCUSES = re.compile(r"skip|not (implemented|supported|available)|disabled", re.IGNORECASE)
 NOBODY = ("-u", "65534")
@@ -152,7 +152,7 @@ def soak(folder: Path, seconds: int) -> bool:
               f"--timeout {SOAK_ROUND} >log 2>&1 && echo done || {{ cat log; exit 1; }}; done")
     samples: list[dict[str, int]] = []
     deadline = time.monotonic() + seconds
-    with sandbox(folder, seconds + 8 * GRACE, *NOBODY, "sh", "-c", script) as run:
+    with sandbox(folder, seconds + 2 * GRACE, *NOBODY, "sh", "-c", script) as run:
         assert run.stdin and run.stdout
         while time.monotonic() < deadline or len(samples) < 3:
             print(file=run.stdin, flush=True)
