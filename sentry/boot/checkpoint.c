@@ -65,8 +65,18 @@ static void take_checkpoint(void *unused UNUSED)
 		end();
 }
 
+/* A client's next command can overtake its hang-up. */
+static void end_if_hung_up(void)
+{
+	struct pollfd control = { checkpoint.fds.of[BOOT_FD_CONTROL], POLLIN, 0 };
+	bool is_saved = checkpoint.job && checkpoint.fds.of[BOOT_FD_STATE] < 0;
+	if (is_saved && host_call(ppoll, &control, 1, &(struct timespec){ 0 }, NULL, 0) > 0)
+		run_on(&checkpoint.hang_up, POLLIN);
+}
+
 void job_checkpoint(const struct job *job, struct descriptors *fds)
 {
+	end_if_hung_up();
 	const char *failure = checkpoint.job				? "it is being saved already"
 			      : !job->is_first				? "a pod's container cannot be saved alone"
 			      : job->command.held			? "it has not been started"
