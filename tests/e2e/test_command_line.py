@@ -48,7 +48,7 @@ class Commands(support.KordonTest):
         for flags, word in (
                 ("--platform x", "auto"), ("--network x", "sandbox or host"),
                 ("--log-format xml", "json"), ("--log /missing/log", "/missing/log"), ("--strace=frob", "frob"),
-                ("--debug=maybe", "maybe"), ("--cpus 0.5", "whole number"),
+                ("--debug=maybe", "maybe"), ("--cpus 0", "above 0"),
                 ("--timeout soon", "soon"), ("--timeout -1", "-1"), ("--memory 1x", "1x"), ("--memory 1k", "8m"),
                 ("--memory 99999999999t", "size"), ("--disk 0", "size"), ("--pids 0", "--pids"), ("--pids 1.5", "1.5"),
                 ("--rootfs missing", "missing"), ("--rootfs file", "Not a directory"), ("-v .", "SRC:DST"),
