@@ -29,7 +29,8 @@ MUST_USE int64_t transfer_run(struct transfer *transfer);
 /* As preadv2() and pwritev2(), with all their checks. `offset` is advanced; NULL stands for the
  * file's own, and the op is then given `&file->offset` itself. `flags` are RWF_*. Both sleep. */
 MUST_USE int64_t file_read(struct file *file, struct iter *to, int64_t *offset, uint32_t flags);
-MUST_USE int64_t file_write(struct file *file, struct iter *from, int64_t *offset, uint32_t flags);
+MUST_USE int64_t file_write(struct file *file, struct iter *from, int64_t *offset, uint32_t flags)
+	__attribute__((nonnull(2)));
 
 static inline bool file_takes_offsets(const struct file *file)
 {

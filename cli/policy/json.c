@@ -23,6 +23,12 @@ static const char *string_of(struct field field)
 	return field_string(field, NULL);
 }
 
+/* From 2^52 on, a double has no fraction. */
+static bool is_whole(double number)
+{
+	return number > -0x1p52 && number < 0x1p52 ? number == (double)(int64_t)number : !__builtin_isnan(number);
+}
+
 /* As a flag would have it. */
 static const char *text_of(const struct setting *setting, struct field field)
 {
@@ -34,7 +40,7 @@ static const char *text_of(const struct setting *setting, struct field field)
 		return json_text(field.value, false);
 	if (json_object_is_type(field.value, json_type_double)) {
 		double number = json_object_get_double(field.value);
-		if (number == __builtin_trunc(number))
+		if (is_whole(number))
 			return format_string("%.0f", number);
 		if (setting->kind != SETTING_TIME && !setting_rounds_up(setting))
 			refuse_type(field, "a whole number");
