@@ -6,6 +6,7 @@
 
 #include "cli/files/client.h"
 #include "platform/base/events.h"
+#include "platform/base/host.h"
 #include "platform/base/lock.h"
 #include "sentry/boot/wire.h"
 #include "sentry/files/files.h"
@@ -36,19 +37,21 @@ static void *serve(UNUSED void *argument)
 static void *lie(UNUSED void *argument)
 {
 	liars_socket = take_socket();
-	send(liars_socket, &(struct files_reply){ 0 }, sizeof(struct files_reply), 0);
+	host_write(liars_socket, &(struct files_reply){ 0 }, sizeof(struct files_reply));
 	return NULL;
 }
 
 static struct files *connect_to(void *(*sentry)(void *argument), uint32_t uid)
 {
+	static struct files *sessions[8]; /* so that one which stays open is no leak */
+	static size_t count;
+	struct files **files = &sessions[count++ % ARRAY_SIZE(sessions)];
 	pthread_t thread;
-	struct files *files = NULL;
 	MUST(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, via));
 	pthread_create(&thread, NULL, sentry, NULL);
-	MUST(files_connect(via[0], &(struct files_user){ .is = { uid, uid, 022, uid == 0 } }, &files));
+	MUST(files_connect(via[0], &(struct files_user){ .is = { uid, uid, 022, uid == 0 } }, files));
 	pthread_join(thread, NULL);
-	return files;
+	return *files;
 }
 
 /* From here on the test is outside the sentry. Its sessions stay open, since nothing waits for their threads. */

@@ -10,6 +10,7 @@
 #include "cli/launch.h"
 #include "cli/oci/files.h"
 #include "cli/paths.h"
+#include "platform/base/host.h"
 #include "sentry/boot/landlock.h"
 #include "tests/unit/unit.h"
 
@@ -17,6 +18,7 @@
 
 UNIT_TEST(short_names_are_completed_as_docker_does)
 {
+	allow_leaks();
 	static const char *const names[][2] = {
 		{ "debian", "docker.io/library/debian:latest" },
 		{ "python:3.12-slim", "docker.io/library/python:3.12-slim" },
@@ -38,6 +40,7 @@ UNIT_TEST(short_names_are_completed_as_docker_does)
 
 UNIT_TEST(names_that_could_bend_a_url_are_refused)
 {
+	allow_leaks();
 	static const char *const names[] = {
 		"",
 		"App",
@@ -85,6 +88,7 @@ static struct image configured(const char *text)
 
 UNIT_TEST(an_image_cannot_ask_for_the_callers_variables)
 {
+	allow_leaks();
 	struct image image = configured("{\"config\": {\"Env\": [\"TOKEN\", \"=x\", \"A=\"]}}");
 	ck_assert_uint_eq(image.environment.count, 1);
 	ck_assert_str_eq(image.environment.items[0], "A=");
@@ -92,6 +96,7 @@ UNIT_TEST(an_image_cannot_ask_for_the_callers_variables)
 
 UNIT_TEST(the_root_is_the_working_folder_only_of_the_images_own_command)
 {
+	allow_leaks();
 	struct image image =
 		configured("{\"config\": {\"WorkingDir\": \"/\", \"Entrypoint\": [\"\"], \"Cmd\": [\"a\"]}}");
 	ck_assert_uint_eq(image.command.count, 1);
@@ -101,6 +106,7 @@ UNIT_TEST(the_root_is_the_working_folder_only_of_the_images_own_command)
 
 UNIT_TEST(a_pin_keeps_an_image_until_its_holder_is_deleted)
 {
+	allow_leaks();
 	char data[] = "/tmp/kordon-test-XXXXXX";
 	ck_assert(mkdtemp(data) && setenv("XDG_DATA_HOME", data, true) == 0);
 	struct store store = store_open();
@@ -161,7 +167,7 @@ static void expect_abilities(void (*confine)(const struct job *job), int expecte
 	int pid = fork();
 	if (pid == 0) {
 		confine(&(struct job){ .store.path = store });
-		_exit(abilities());
+		host_call(exit_group, abilities()); /* before _exit(), ASan would make calls that the filter refuses */
 	}
 	int status = reap_child(pid);
 	ck_assert(remove_tree(AT_FDCWD, store) && WIFEXITED(status));
@@ -170,6 +176,7 @@ static void expect_abilities(void (*confine)(const struct job *job), int expecte
 
 UNIT_TEST(each_step_of_the_helper_has_only_what_it_needs)
 {
+	allow_leaks();
 	expect_abilities(confine_for_fetch, WRITES_DRAFT | WRITES_BLOBS | HAS_NETWORK);
 	expect_abilities(confine_for_unpack, WRITES_DRAFT);
 }

@@ -24,6 +24,14 @@ static void set_up(void)
 	current = &root;
 }
 
+void __lsan_disable(void) __attribute__((weak));
+
+void allow_leaks(void)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+}
+
 void unit_register(const char *file, const TTest *test)
 {
 	static const char *last_file;

@@ -4,6 +4,8 @@
 #include <check.h>
 
 void unit_register(const char *file, const TTest *test);
+/* For a test of a command that leaves its memory to exit(). */
+void allow_leaks(void);
 
 /* UNIT_TEST(name) { ... } defines a Check test and adds it to its file's suite. */
 #define UNIT_TEST(name)                                                        \
