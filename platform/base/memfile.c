@@ -127,7 +127,9 @@ static void cool_down_to(uint32_t bound)
 		uint32_t length = pool_take(&warm, first, warm.frames - bound);
 		int64_t err = host_call(fallocate, memfile_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 					(uint64_t)first << PAGE_BITS, (uint64_t)length << PAGE_BITS);
-		ASSERT(err == 0); /* cold frames are handed out as zeroed */
+		/* Cold frames are handed out as zeroed. */
+		if (unlikely(err < 0))
+			memset(frame_bytes(first), 0, (uint64_t)length << PAGE_BITS);
 		pool_merge(&cold, first, length);
 	}
 }
