@@ -47,7 +47,7 @@ def other_fuzzers_and_unit_tests(report: Report, corpus: Optional[Path]) -> None
     (found / "packets").mkdir(parents=True)
     report.check("fuzz the packet path", run([fuzzing.FOLDER / "fuzz-packets", *FUZZ_ROUND, found / "packets"], PLACE))
     replay_corpus(report, found, "packets")
-    for target in ("faults", "snapshots", "packets", *parsers.targets(PLACE / parsers.PROGRAM)):
+    for target in ("faults", "overlaps", "snapshots", "packets", *parsers.targets(PLACE / parsers.PROGRAM)):
         replay_corpus(report, corpus, target)
     report.suite("unit tests", run([PLACE / "unit-tests"], PLACE))
 

@@ -15,7 +15,7 @@ FLAGS = "--enable-sanitizers CC=clang CFLAGS=-g CPPFLAGS='-fsanitize=fuzzer-no-l
 SEEDS = TOP / "tests/fuzz/sentry/seeds"
 FINDINGS = TOP / "tests/fuzz/sentry/findings"
 SWEEPS = {"sweep": "allocation", "host-sweep": "host call"}
-SENTRY_TARGETS = ("calls", "faults", "snapshots", *SWEEPS)
+SENTRY_TARGETS = ("calls", "faults", "overlaps", "snapshots", *SWEEPS)
 # With as many features as a sentry has, libFuzzer would spend half its time on weighing them.
 SENTRY_OPTIONS = ("-entropic=0", "-use_counters=0", "-len_control=0")
 LONE_TARGETS = ("packets", "egress")
@@ -34,15 +34,21 @@ def committed_inputs() -> list[Path]:
 
 
 def replay(folder: Path, target: str, inputs: list[Path]) -> Outcome:
-    return run([folder / "fuzz-sentry", *inputs], folder, sentry_environment(target))
+    """The watch on memory would be a thread, and TSan does not follow the child of a process that has two."""
+    return run([folder / "fuzz-sentry", "-rss_limit_mb=0", *inputs], folder, sentry_environment(target))
 
 
-def restore_each(folder: Path, seeds: list[Path]) -> Outcome:
-    """Each seed runs, is saved and restored, and runs again."""
+def replay_within(folder: Path, target: str, frame: str, seeds: list[Path]) -> Outcome:
+    """Each seed takes the place of every {0} in the frame."""
     with tempfile.TemporaryDirectory(prefix="kordon-fuzz.") as name:
         for seed in seeds:
-            Path(name, seed.name).write_text(f"{seed.read_text()}snapshot\n{seed.read_text()}")
-        return replay(folder, "restore", sorted(Path(name).iterdir()))
+            Path(name, seed.name).write_text(frame.format(seed.read_text()))
+        return replay(folder, target, sorted(Path(name).iterdir()))
+
+
+def overlap_each(folder: Path, period: int) -> Outcome:
+    """A second thread takes steps while the first has dropped the lock."""
+    return replay_within(folder, "replay", f"0 clone 0x50f00 0 0 0 0\noverlap {period}\n{{0}}", committed_inputs())
 
 
 def sentry_round(report: Report, folder: Path) -> None:
@@ -55,7 +61,8 @@ def sentry_round(report: Report, folder: Path) -> None:
     steps = {f"fail each {SWEEPS[target]} of {name}": partial(replay, folder, target, [SEEDS / name])
              for target, name in SWEPT_IN_CI}
     savable = [seed for seed in sorted(SEEDS.iterdir()) if seed.name not in CANNOT_BE_SAVED]
-    steps["restore each seed"] = partial(restore_each, folder, savable)
+    steps["restore each seed"] = partial(replay_within, folder, "restore", "{0}snapshot\n{0}", savable)
+    steps["overlap the steps of each seed"] = partial(overlap_each, folder, 1)
     for name, outcome in zip(steps, side_by_side(steps.values())):
         report.check(name, outcome)
 

@@ -24,6 +24,7 @@ APPS_FOLDER = TOP / "tests/apps"
 APPS = sorted(path.stem for path in APPS_FOLDER.glob("*.sh") if path.stem != "common")
 QUICK_APPS = ("apt", "go", "monitors", "multiprocessing", "musl", "ssh", "sudo", "terminal")
 FUZZ_ROUND = ("-seed=1", "-runs=20000", "-max_len=2048", "-len_control=0", "-timeout=60")
+UNIT_TESTS_WITH_THREADS = ("files", "ip", "kvm")
 GUEST_PLACES = {
     "in /tmp": ["-e", "TMPDIR=/tmp"],
     "copy-on-write": ["-e", "TMPDIR={}/cow"],
@@ -61,10 +62,13 @@ def fuzz(report: Report) -> None:
 
 def races(report: Report) -> None:
     folder, flags = BUILD / "races", "--enable-sanitizers=thread CC=clang CFLAGS=-g CPPFLAGS=-DHOST_CALLS_CAN_FAIL"
-    os.environ["TSAN_OPTIONS"] = "halt_on_error=1"
+    os.environ["TSAN_OPTIONS"] = "halt_on_error=1:atexit_sleep_ms=0"
     if build(report, "build with TSan", folder, flags, "fuzz-sentry", "unit-tests"):
         fuzzing.sentry_round(report, folder)
-        report.suite("unit tests", run([folder / "unit-tests"]))
+        for period in (2, 3, 5):
+            report.check(f"overlap them at one in {period} drops of the lock", fuzzing.overlap_each(folder, period))
+        for case in UNIT_TESTS_WITH_THREADS:
+            report.suite(f"unit tests of {case}", run([folder / "unit-tests"], env={**os.environ, "CK_RUN_CASE": case}))
 
 
 def lay_out(folder: Path, user: Optional[int]) -> None:

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #include "platform/backend.h"
 #include "platform/base/alloc.h"
@@ -13,6 +14,8 @@
 /* Sanitizers make frames larger. */
 #define STACK_BYTES MIB
 #define THREAD_COST PAGE_BYTES
+/* The task that is let in may spin until the other goes on. */
+#define OVERLAP_MAX (20 * MILLISECOND)
 
 struct space {
 	unsigned unused;
@@ -40,6 +43,10 @@ static __thread struct thread *self;
 static struct thread *director;
 static const char **next_step; /* NULL outside steps_run() */
 static char line[LINE_BYTES];
+static bool line_is_in_use;
+static uint64_t overlap_period, lock_drops;
+/* Takes a step while another thread has dropped the lock. Relaxed, so that TSan sees no order between the two. */
+static struct thread *_Atomic overlapper;
 static void (*platform_observer)(bool asleep);
 
 unsigned thread_count(void)
@@ -72,23 +79,57 @@ static struct thread *taker(unsigned long place)
 	return found;
 }
 
+/* NULL if the next line is no task's, or no task can take it. */
+static struct thread *hand_out_step(void)
+{
+	struct thread *thread = isdigit((uint8_t) * *next_step) ? taker(strtoul(*next_step, NULL, 10)) : NULL;
+	if (thread) {
+		*next_step = take_line(*next_step, line);
+		line_is_in_use = thread->waiting->has_step = true;
+		steps_taken++;
+		caller_wake(*thread->current);
+	}
+	return thread;
+}
+
 static void advance(void)
 {
+	if (atomic_load_explicit(&overlapper, memory_order_relaxed) == self)
+		atomic_store_explicit(&overlapper, NULL, memory_order_relaxed);
 	if (!next_step)
 		return;
 	list_for_each(&threads, struct thread, thread, node)
 		if (!thread->current || !caller_is_asleep(*thread->current))
 			return;
-	struct thread *thread = isdigit((uint8_t) * *next_step) ? taker(strtoul(*next_step, NULL, 10)) : NULL;
-	if (thread) {
-		*next_step = take_line(*next_step, line);
-		thread->waiting->has_step = true;
-		steps_taken++;
-	} else {
+	if (!hand_out_step()) {
 		next_step = NULL;
-		thread = director;
+		caller_wake(*director->current);
 	}
-	caller_wake(*thread->current);
+}
+
+void steps_overlap(uint64_t period)
+{
+	overlap_period = period;
+	lock_drops = 0;
+}
+
+void __real_kernel_unlock(void);
+
+/* Sleeps do not come here. */
+void __wrap_kernel_unlock(void)
+{
+	bool may_overlap = overlap_period && next_step && self && self->current && !line_is_in_use &&
+			   !atomic_load_explicit(&overlapper, memory_order_relaxed);
+	struct thread *other = may_overlap && ++lock_drops % overlap_period == 0 ? hand_out_step() : NULL;
+	if (!other) {
+		__real_kernel_unlock();
+		return;
+	}
+	atomic_store_explicit(&overlapper, other, memory_order_relaxed);
+	nanos deadline = deadline_after(OVERLAP_MAX);
+	__real_kernel_unlock();
+	while (atomic_load_explicit(&overlapper, memory_order_relaxed) == other && clock_monotonic() < deadline)
+		usleep(1);
 }
 
 static void observe_sleep(bool asleep)
@@ -180,8 +221,10 @@ static void run(struct context *base, struct regs *regs, struct stop *stop)
 	self->waiting = NULL;
 	current = &task->caller;
 	*stop = (struct stop){ .kind = STOP_INTERRUPT };
-	if (context->has_step)
+	if (context->has_step) {
 		step_perform(task, line, stop);
+		line_is_in_use = false;
+	}
 	context->has_step = context->interrupted = false;
 	context->cpu_time += MILLISECOND;
 }

@@ -101,6 +101,8 @@ void ask_for_renewal(void);
 void steps_begin(void);
 /* Runs the steps at `*next` for as long as they start with a task's number and some task can take them. Sleeps. */
 void steps_run(const char **next);
+/* From now on, another task takes a step every `period` times that a call drops the lock; never for 0. */
+void steps_overlap(uint64_t period);
 extern uint64_t steps_taken;
 bool a_sleep_ends_before(nanos time);
 /* Of those that worker_start() has made, but for the first. */

@@ -10,8 +10,19 @@
 #include "tests/fuzz/sentry/harness.h"
 
 #define HANG_SECONDS 30
-#define FAILURES_PER_INPUT 40
 #define INPUTS_PER_SENTRY 200
+
+/* Each input of a target has so many steps of one kind. */
+static const struct {
+	const char *name, *step;
+	unsigned count;
+	bool keeps_sentries;
+} mutating_targets[] = {
+	{ "calls", NULL, 0, true },
+	{ "faults", "fail", 40, true },
+	{ "overlaps", "overlap", 10, true },
+	{ "snapshots", "snapshot", 1, false },
+};
 
 /* A build that only replays has none. */
 extern uint8_t counters_begin[] __asm__("__start___sancov_cntrs") __attribute__((weak));
@@ -175,11 +186,14 @@ int LLVMFuzzerInitialize(int *argc UNUSED, char ***argv UNUSED)
 	const char *target = getenv("FUZZ_TARGET") ?: "replay", *top = getenv("FUZZ_SOURCE");
 	sweeps_allocations = strcmp(target, "sweep") == 0;
 	sweeps_host_calls = strcmp(target, "host-sweep") == 0;
-	keeps_sentries = strcmp(target, "calls") == 0 || strcmp(target, "faults") == 0;
 	must_restore = strcmp(target, "restore") == 0;
-	required_step = strcmp(target, "snapshots") == 0 ? "snapshot" : strcmp(target, "faults") == 0 ? "fail" : NULL;
-	required_count = strcmp(target, "faults") == 0 ? FAILURES_PER_INPUT : 1;
-	mutates = keeps_sentries || required_step;
+	for (size_t i = 0; i < ARRAY_SIZE(mutating_targets); i++)
+		if (strcmp(target, mutating_targets[i].name) == 0) {
+			mutates = true;
+			keeps_sentries = mutating_targets[i].keeps_sentries;
+			required_step = mutating_targets[i].step;
+			required_count = mutating_targets[i].count;
+		}
 	keeps_going = getenv("FUZZ_KEEP_GOING");
 	is_traced = getenv("FUZZ_TRACE");
 	grammar_load(top ?: ".");

@@ -9,7 +9,7 @@
 #define SNAPSHOT_CHANGES_MAX 6
 
 const char *required_step;
-unsigned required_count = 1;
+unsigned required_count;
 static char lines[STEPS_MAX][LINE_BYTES];
 static char *steps[STEPS_MAX]; /* those from `count` on are free */
 static size_t count;

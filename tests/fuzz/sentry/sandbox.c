@@ -8,6 +8,7 @@
 #include "fs/host/watch.h"
 #include "fs/saved.h"
 #include "fs/tmp/changes.h"
+#include "net/tcp/socket.h"
 #include "platform/base/alloc.h"
 #include "platform/base/change_request.h"
 #include "platform/base/events.h"
@@ -169,9 +170,27 @@ static bool unblock(const char **next)
 	return *next != before;
 }
 
+static struct tcp_socket *first_waiting_orphan(void)
+{
+	list_for_each(&tcp_connections, struct tcp_socket, socket, node)
+		if (socket->connection.orphan && timer_started(&socket->timer))
+			return socket;
+	return NULL;
+}
+
+/* A closed connection may try for minutes to deliver the rest. One that no timer would end is a leak. */
+static void end_orphans(void)
+{
+	for (struct tcp_socket *orphan; (orphan = first_waiting_orphan());) {
+		tcp_abort(&orphan->connection, 0, clock_monotonic());
+		tcp_conclude(orphan, clock_monotonic());
+	}
+}
+
 /* A task that outlives SIGKILL shows as a hang. */
 static void end_container(void)
 {
+	steps_overlap(0);
 	container_signal(container, SIGKILL);
 	for (settle(); thread_count() > 0; settle())
 		pause_briefly();
@@ -179,6 +198,7 @@ static void end_container(void)
 	charge_set_limit(MEMORY_LIMIT);
 	changes_walk_stop(&walk);
 	container_unref(TAKE(container));
+	end_orphans();
 	for (uint64_t before = UINT64_MAX; charge_used() < before; reclaim())
 		before = charge_used();
 }
@@ -221,6 +241,8 @@ static void act_from_outside(const char *line)
 		failure_plan(ALLOCATION, strtoull(values, NULL, 0));
 	else if ((values = after(line, "fail-host ")))
 		failure_plan(HOST_CALL, strtoull(values, NULL, 0));
+	else if ((values = after(line, "overlap ")))
+		steps_overlap(strtoull(values, NULL, 0));
 	else if ((values = after(line, "room ")))
 		charge_set_limit(min(charge_used() + (uint32_t)strtoul(values, NULL, 0) * KIB, MEMORY_LIMIT));
 }
@@ -272,6 +294,15 @@ static void run_program(const char *next)
 	timer_stop(&watch);
 }
 
+/* Timers may start workers that free more, and on a busy host they fire late. */
+static void await_clean_up(void)
+{
+	nanos due = deadline_after(PAUSE);
+	do
+		pause_briefly();
+	while (a_timer_fires_before(due) || thread_count() > 0);
+}
+
 /* A round may also pay for what the sentry makes once. */
 static void run_rounds(void)
 {
@@ -286,10 +317,8 @@ static void run_rounds(void)
 		/* Addresses and routes outlast a container. */
 		if (is_net_admin)
 			return;
-		if (charge_used() > before && round > 0) {
-			pause_briefly();
-			settle();
-		}
+		if (charge_used() > before && round > 0)
+			await_clean_up();
 		reclaim();
 		if (charge_used() <= before)
 			return;

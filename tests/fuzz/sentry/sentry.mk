@@ -12,6 +12,6 @@ fuzz_sentry_SOURCES = \
 	tests/fuzz/sentry/step.c
 UNTRACED = cmp4 cmp8 const_cmp4 const_cmp8
 fuzz_sentry_LDFLAGS = -fsanitize=fuzzer -pthread -Wl,--wrap=malloc,--wrap=realloc,--wrap=charge,--wrap=log_line \
-	$(UNTRACED:%=-Wl,--wrap=__sanitizer_cov_trace_%)
+	-Wl,--wrap=kernel_unlock $(UNTRACED:%=-Wl,--wrap=__sanitizer_cov_trace_%)
 fuzz_sentry_LDADD = libsentry.a
 CLEANFILES += fuzz-sentry
