@@ -7,6 +7,7 @@
 
 #include "platform/backend.h"
 #include "platform/base/alloc.h"
+#include "platform/base/host.h"
 #include "platform/base/lock.h"
 #include "platform/base/worker.h"
 #include "tests/fuzz/sentry/harness.h"
@@ -126,9 +127,9 @@ void __wrap_kernel_unlock(void)
 		return;
 	}
 	atomic_store_explicit(&overlapper, other, memory_order_relaxed);
-	nanos deadline = deadline_after(OVERLAP_MAX);
+	nanos deadline = host_monotonic() + OVERLAP_MAX;
 	__real_kernel_unlock();
-	while (atomic_load_explicit(&overlapper, memory_order_relaxed) == other && clock_monotonic() < deadline)
+	while (atomic_load_explicit(&overlapper, memory_order_relaxed) == other && host_monotonic() < deadline)
 		usleep(1);
 }
 
