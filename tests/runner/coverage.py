@@ -11,7 +11,7 @@ from typing import Optional
 from . import fuzzing, parsers
 from .project import BUILD, TOP
 from .report import Outcome, Report, run, side_by_side
-from .suites import FUZZ_ROUND, GUEST_PLACES, PROGRAMS, build
+from .suites import FUZZ_ROUND, GUEST_PLACES, PROGRAMS, build, e2e_files
 
 FOLDERS = ("sentry", "fs", "net")
 BAR = 85
@@ -23,6 +23,8 @@ FLAGS = ("CC=clang CFLAGS=-fprofile-instr-generate "
          "CPPFLAGS='-fcoverage-mapping -mllvm -runtime-counter-relocation -Qunused-arguments -DHOST_CALLS_CAN_FAIL'")
 COUNTED = ("counted-sentry", "counted-kordon", "fuzz-sentry", "fuzz-packets", parsers.PROGRAM, "unit-tests")
 FILES_AT_ONCE = 1000
+# Only these reach the warden's tunnel and the host's sockets.
+NETWORK_TESTS = ("test_egress.py", "test_host_network.py", "test_snapshot_network.py")
 
 
 def replay_corpus(report: Report, corpus: Optional[Path], target: str) -> None:
@@ -66,15 +68,19 @@ def guest_tests(report: Report, _corpus: Optional[Path]) -> None:
         report.suite(f"guest tests on Kordon, {place}", outcome)
 
 
+def network_tests(report: Report, _corpus: Optional[Path]) -> None:
+    e2e_files(report, STAGE, NETWORK_TESTS)
+
+
 PARTS = {"The call fuzzer": call_fuzzer, "And the other fuzzers and the unit tests": other_fuzzers_and_unit_tests,
-         "And the guest tests": guest_tests}
+         "And the guest tests": guest_tests, "And three network tests": network_tests}
 
 
 def lay_out_stage() -> None:
     shutil.rmtree(STAGE, ignore_errors=True)
     COUNTS.mkdir(parents=True)
-    for program in BUILD.glob("kordon-*"):
-        if program.is_file():
+    for program in BUILD.iterdir():
+        if program.is_file() and os.access(program, os.X_OK):
             shutil.copy(program, STAGE)
     shutil.copy(PLACE / "counted-kordon", STAGE / "kordon")
     shutil.copy(PLACE / "counted-sentry", STAGE / "kordon-sentry")

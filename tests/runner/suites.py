@@ -109,13 +109,16 @@ def guest(report: Report) -> None:
         report.suite(name, outcome)
 
 
+def e2e_files(report: Report, folder: Path, files: Sequence[str]) -> None:
+    env = {**os.environ, "KORDON_BUILD": str(folder)}
+    runs = (partial(run, [sys.executable, "-B", "-m", "tests.runner.e2e", name], env=env) for name in files)
+    for name, outcome in zip(files, side_by_side(runs)):
+        report.suite(f"end-to-end {name}", outcome)
+
+
 def e2e(report: Report) -> None:
     if build(report, "build for the end-to-end tests", BUILD, "", *PROGRAMS):
-        env = {**os.environ, "KORDON_BUILD": str(BUILD)}
-        files = sorted(path.name for path in (TOP / "tests/e2e").glob("test_*.py"))
-        runs = (partial(run, [sys.executable, "-B", "-m", "tests.runner.e2e", name], env=env) for name in files)
-        for name, outcome in zip(files, side_by_side(runs)):
-            report.suite(f"end-to-end {name}", outcome)
+        e2e_files(report, BUILD, sorted(path.name for path in (TOP / "tests/e2e").glob("test_*.py")))
 
 
 def apps(report: Report, names: Sequence[str] = QUICK_APPS) -> None:

@@ -232,6 +232,9 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 	exit(EXIT_SUCCESS);
 }
 
+/* A build that only counts lines has none. */
+#pragma weak __sanitizer_get_current_allocated_bytes
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
 	struct pollfd descriptors[DESCRIPTORS_SURVEYED];
@@ -241,7 +244,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	close_new_descriptors(descriptors);
 	walls_leave();
 	/* What the cli leaves adds up, so a long run has to start again from its corpus. */
-	if (__sanitizer_get_current_allocated_bytes() > MOST_LEFT_OVER)
+	if (__sanitizer_get_current_allocated_bytes && __sanitizer_get_current_allocated_bytes() > MOST_LEFT_OVER)
 		_exit(EXIT_FULL);
 	return 0;
 }
