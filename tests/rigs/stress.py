@@ -149,7 +149,7 @@ def soak(folder: Path, seconds: int) -> bool:
     """One sandbox runs round after round. It is weighed between them, when only its shell is alive."""
     load = " ".join(f"--{name} 1" for name in SOAK)
     script = (f"while read -r _; do stress-ng {load} --mmap-bytes 16m --pthread-max 50 --exec-max 8 --verify "
-              f"--timeout {SOAK_ROUND} >log 2>&1 && echo done || {{ cat log; exit 1; }}; done")
+              f"--timeout {SOAK_ROUND} --verbose >log 2>&1 && echo done || {{ cat log; exit 1; }}; done")
     samples: list[dict[str, int]] = []
     deadline = time.monotonic() + seconds
     with sandbox(folder, seconds + 2 * GRACE, *NOBODY, "sh", "-c", script) as run:
