@@ -19,6 +19,8 @@ void signal_force_info(struct task *task, const struct abi_siginfo *info)
 	if (signal_action(task->process, info->signo)->handler == ABI_SIG_DFL && !task->tracer)
 		task->process->shielded = false;
 	signal_send_task(task, info);
+	/* It may have been pending already, behind a mask that the guest has since changed unannounced. */
+	signal_refresh(task);
 }
 
 void signal_force(struct task *task, const struct stop *stop)

@@ -2,6 +2,8 @@
 #include <sys/syscall.h>
 
 #include "generated/calls/process.h"
+#include "platform/base/host.h"
+#include "platform/base/lock.h"
 #include "sentry/container.h"
 #include "sentry/ptrace.h"
 #include "sentry/signal/internal.h"
@@ -158,7 +160,9 @@ void task_go_on(struct task *t)
 
 void task_loop(struct task *t)
 {
+	const struct lock_usage *lock = kernel_lock_usage();
 	while (likely(!t->exiting)) {
+		uint64_t holds = lock->holds;
 		t->call = -1;
 		if (unlikely(timers_are_waiting()))
 			timers_fire_soon();
@@ -175,6 +179,9 @@ void task_loop(struct task *t)
 			container_check_memory(t->process->container);
 		if (unlikely(deliver || t->caller.interrupted) && !t->exiting)
 			signal_deliver(t);
+		/* A guest can go from one signal to the next without running, and must not keep the lock by that. */
+		if (unlikely(lock->holds == holds))
+			UNLOCKED(host_call(sched_yield));
 	}
 	task_exit(t);
 }

@@ -292,3 +292,30 @@ TEST(a_damaged_frame_harms_only_its_process)
 			 damage * 1000 + (damage < NO_FPU ? KILLED_BY(SIGSEGV) : 0));
 	CHECK_EQ(status_of(return_without_a_stack), KILLED_BY(SIGSEGV));
 }
+
+/* Each frame leads straight to the next, so the child never runs an instruction. Its stack is one file, many times. */
+TEST(a_handler_that_cannot_be_entered_holds_up_no_other_process)
+{
+	const size_t piece = 4 << 20, pieces = 4096;
+	int ready[2], file = OK(memfd_create("stack", 0));
+	OK(ftruncate(file, (off_t)piece));
+	OK(pipe(ready));
+	pid_t child = OK(fork());
+	if (child == 0) {
+		char *stack = mmap(NULL, piece * pieces, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		CHECK(stack != MAP_FAILED);
+		for (char *at = stack; at < stack + piece * pieces; at += piece)
+			CHECK(mmap(at, piece, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == at);
+		OK(sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = piece * pieces }, NULL));
+		struct sigaction action = { .sa_handler = (void (*)(int))(1UL << 62),
+					    .sa_flags = SA_NODEFER | SA_ONSTACK };
+		OK(sigaction(SIGSEGV, &action, NULL));
+		OK(close(ready[1]));
+		_exit(raise(SIGSEGV));
+	}
+	OK(close(ready[1]));
+	CHECK_EQ(read(ready[0], &(char){ 0 }, 1), 0);
+	sleep_ms(5);
+	OK(kill(child, SIGKILL));
+	CHECK_EQ(wait_for(child), 128 + SIGKILL);
+}

@@ -160,6 +160,18 @@ TEST(scribbling_on_slots_hurts_only_the_scribbler)
 	check_sandbox_is_sound();
 }
 
+TEST(a_fault_kills_although_its_signal_was_unblocked_unannounced)
+{
+	pid_t child = OK(fork());
+	if (child == 0) {
+		own_slot()->in_place.sigmask = UINT64_MAX;
+		raise(SIGSEGV);
+		*(volatile uint64_t *)&own_slot()->in_place.sigmask = 0;
+		__asm__ volatile("jmp *%0" : : "r"(UINT64_MAX / 2) : "memory");
+	}
+	CHECK_EQ(wait_for(child), 128 + SIGSEGV);
+}
+
 static _Noreturn void forge_offers(unsigned seed)
 {
 	struct offers *offers = &own_slot()->offers;
