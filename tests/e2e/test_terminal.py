@@ -1,5 +1,6 @@
 """Kordon on a terminal: a pty that the test makes, with a shell on it that plays the caller's."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -47,7 +48,8 @@ class TerminalTest(support.KordonTest):
 
     def hang_up(self):
         for pid in (*support.descendants(self.host.pid)[:1], self.host.pid):
-            os.kill(pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self.host.wait()
         os.close(self.master)
 
