@@ -11,8 +11,8 @@
 #define INTERVAL_TO_STOP 14
 #define INTERVAL_MAX 40
 #define SPIN_TIME 50
-#define POLL_TIME 16
-#define SLEEP_MAX 64
+#define POLL_TIME 40
+#define SLEEP_MAX 160
 
 /* One guest that stops this often does more with two cores than two guests do with one each. So it may put off
  * waking another, while it goes on so and for a bounded time. */

@@ -12,8 +12,8 @@ enum {
 	CONTENDED
 };
 
-/* About what a sleep and a wake-up would cost. */
-#define SPIN_CYCLES 25000
+/* About what a sleep and a wake-up would cost in a virtual machine, where an idle core halts. */
+#define SPIN_CYCLES 200000
 
 void host_futex_wait(const uint32_t *word, uint32_t value, nanos timeout, bool shared)
 {
