@@ -18,6 +18,8 @@ enum notes_level notes_level;
 static int pipe_fd = -1;
 static uint8_t queue[QUEUE_BYTES];
 static size_t queued;
+/* Where the latest notes start, of those that are whole in the queue. */
+static size_t starts[4], start_count;
 
 static void flush_late(UNUSED struct timer *timer)
 {
@@ -55,7 +57,7 @@ void notes_flush(void)
 		write_or_stop(queue, queued);
 	else if (queued > 0)
 		host_write(pipe_fd, queue, queued);
-	queued = 0;
+	queued = start_count = 0;
 }
 
 static void append(const void *bytes, size_t length)
@@ -87,9 +89,32 @@ void note_send(struct note note, const struct cursor *parts, size_t count)
 	notes_flush();
 }
 
+static bool are_alike(size_t one, size_t other, enum note_kind kind)
+{
+	struct note first, second;
+	memcpy(&first, queue + one, sizeof(first));
+	memcpy(&second, queue + other, sizeof(second));
+	return first.kind == kind && second.kind == kind && first.pid == second.pid && first.length == second.length &&
+	       memcmp(queue + one + sizeof(first), queue + other + sizeof(second), first.length) == 0;
+}
+
+/* A journal or a lock file may come and go thousands of times a second. */
+static void drop_repeated_pair(void)
+{
+	if (are_alike(starts[0], starts[2], NOTE_CREATED) && are_alike(starts[1], starts[3], NOTE_DELETED)) {
+		queued = starts[2];
+		start_count = 2;
+	} else {
+		memmove(starts, starts + 1, --start_count * sizeof(*starts));
+	}
+}
+
 void note_queue(struct note note, const struct cursor *parts, size_t count)
 {
+	starts[start_count++] = queued;
 	append_note(note, parts, count);
+	if (start_count == ARRAY_SIZE(starts))
+		drop_repeated_pair();
 	if (!timer_started(&flush_timer))
 		timer_start(&flush_timer, deadline_after(QUEUE_DELAY));
 }

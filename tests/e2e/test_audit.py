@@ -73,6 +73,19 @@ class Contents(AuditTest):
                                                   ("attributes", f"{folder}/mode"), ("deleted", f"{folder}/gone")])
                 self.assertEqual(select(self.records(), "rename", "from", "to"), [(f"{folder}/old", f"{folder}/moved")])
 
+    def test_a_file_that_keeps_coming_and_going_is_not_recorded_each_time(self):
+        program = """import os
+for name in ["lock"] * 2000 + ["other", "lock"]:
+    os.close(os.open(name, os.O_CREAT))
+    os.unlink(name)
+open("lock", "w")"""
+        self.do("--audit", self.log, "python3", "-B", "-c", program)
+        lock, other = ([("created", f"{self.project}/{name}"), ("deleted", f"{self.project}/{name}")]
+                       for name in ("lock", "other"))
+        changes = self.changes()
+        self.assertLess(len(changes), 2000)
+        self.assertEqual(changes, lock * ((len(changes) - 5) // 2 or 1) + other + lock + lock[:1])
+
     def test_neither_a_mapping_nor_a_chroot_hides_a_change(self):
         write(self.project / "inner/data", "text")
         program = "import mmap, os; os.chroot('inner'); mmap.mmap(os.open('/data', os.O_RDWR), 0)[:1] = b'n'"
