@@ -54,6 +54,11 @@ def main() -> None:
         ratios.append(logged / plain)
         print(f"{name:16}{plain:8.0f}{logged:8.0f}{ratios[-1]:8.2f}")
     print(f"geometric mean {statistics.geometric_mean(ratios):.3f}; the goal is at most {GOAL}")
+    rounds = [statistics.geometric_mean(samples[True][turn] / samples[False][turn] for samples in times.values())
+              for turn in range(args.rounds)]
+    if args.rounds > 1:
+        print(f"round by round {statistics.geometric_mean(rounds):.3f}, "
+              f"with a standard error of {statistics.stdev(rounds) / args.rounds ** 0.5:.3f}")
 
 
 if __name__ == "__main__":
