@@ -29,6 +29,8 @@ struct platform_ops {
 	int (*space_new)(struct space **out);
 	void (*space_free)(struct space *space);
 	bool (*space_park)(struct space *space);
+	/* `contexts` are in all spaces. NULL if there is always room. */
+	bool (*space_has_room)(const struct space *space, uint32_t contexts);
 	void (*space_map)(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset,
 			  bool populate);
 	void (*space_unmap)(struct space *space, uint64_t addr, uint64_t length);

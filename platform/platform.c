@@ -12,6 +12,7 @@
 static const struct platform_ops *ops = &trap_platform;
 /* The context that this sentry thread runs. */
 static __thread struct context *served;
+static uint32_t contexts_in_spaces;
 
 static void set_runnable(struct context *context, bool runnable)
 {
@@ -75,6 +76,11 @@ bool space_park(struct space *space)
 	return ops->space_park(space);
 }
 
+bool space_has_room(const struct space *space)
+{
+	return !ops->space_has_room || ops->space_has_room(space, contexts_in_spaces);
+}
+
 void space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset, bool populate)
 {
 	ASSERT(addr >= GUEST_BOTTOM && addr < GUEST_TOP && length <= GUEST_TOP - addr);
@@ -135,6 +141,7 @@ void context_set_space(struct context *context, struct space *space)
 	ops->context_leave(context);
 	if (!context->fpu_here)
 		context_reset_fpu(context);
+	contexts_in_spaces += (space != NULL) - (context->space != NULL);
 	context->space = space;
 }
 
@@ -143,6 +150,7 @@ void context_free(struct context *context)
 	if (!context)
 		return;
 	ops->context_leave(context);
+	contexts_in_spaces -= context->space != NULL;
 	set_runnable(context, false);
 	if (served == context)
 		served = NULL;

@@ -31,6 +31,8 @@ void space_free(struct space *space);
 /* Readies a space with no context for another process, keeping its mappings. Blocks until no guest
  * code runs in it. If that cannot be shown, the space can only be freed. */
 MUST_USE bool space_park(struct space *space);
+/* Whether the host's limits let one more context run in it. */
+bool space_has_room(const struct space *space);
 
 /* `fd` is the memory file or a host file. It must stay open until the removal of its last page is committed.
  * A page that the file lacks gives the guest SIGBUS. `populate` asks for page tables now. */

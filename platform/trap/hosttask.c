@@ -19,6 +19,8 @@
 #include "platform/base/mutex.h"
 
 #define FD_MAX (1 << 20)
+#define FDS_PER_TASK 2
+#define FDS_LEFT_FOR_FILES 2048
 #define SA_RESTORER_FLAG 0x04000000
 #define WAIT_BY_PIDFD 3
 /* A task that has added its filter cannot wake anyone, so its report is polled for. */
@@ -34,7 +36,7 @@ extern const struct sock_fprog filter_stub, filter_mapper, filter_guest;
 static struct mutex making;
 static struct maker spawner;
 static uint64_t claimed[FD_MAX / 64];
-static int fd_end, claimed_end;
+static int fd_end, claimed_end, claimed_count;
 static int32_t sentry_pid;
 
 static bool is_claimed(int fd)
@@ -47,6 +49,7 @@ static int claim(int fd)
 	ASSERT(fd >= 0 && fd < FD_MAX);
 	claimed[fd / 64] |= (uint64_t)1 << (fd % 64);
 	claimed_end = max(claimed_end, fd + 1);
+	WRITE_ONCE(claimed_count, claimed_count + 1);
 	return fd;
 }
 
@@ -54,8 +57,14 @@ static void close_claimed(int fd)
 {
 	if (fd >= 0) {
 		claimed[fd / 64] &= ~((uint64_t)1 << (fd % 64));
+		WRITE_ONCE(claimed_count, claimed_count - 1);
 		host_close(fd);
 	}
+}
+
+bool host_tasks_have_room(uint32_t count)
+{
+	return READ_ONCE(claimed_count) + FDS_PER_TASK * (int64_t)count <= fd_end - min(fd_end / 2, FDS_LEFT_FOR_FILES);
 }
 
 static bool is_new_pidfd(int fd)

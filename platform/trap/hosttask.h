@@ -50,6 +50,8 @@ nanos host_task_cpu_time(const struct host_task *task);
 void host_task_kill(const struct host_task *task);
 /* Also closes its descriptors. */
 void host_task_destroy(struct host_task *task);
+/* Whether the limit on descriptors allows so many more. */
+bool host_tasks_have_room(uint32_t count);
 /* Kills them all, waits, and lets no more be made. */
 void host_tasks_kill_all(void);
 

@@ -30,6 +30,7 @@ const struct platform_ops trap_platform = {
 	.space_new = trap_space_new,
 	.space_free = trap_space_free,
 	.space_park = trap_space_park,
+	.space_has_room = trap_space_has_room,
 	.space_map = trap_space_map,
 	.space_unmap = trap_space_unmap,
 	.space_protect = trap_space_protect,

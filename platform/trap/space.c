@@ -22,6 +22,7 @@
 
 static struct list pool;
 static unsigned pool_count;
+static uint32_t lent_threads;
 
 static void thread_free(struct thread *thread)
 {
@@ -84,16 +85,34 @@ struct thread *space_take_thread(struct space *space)
 	struct thread *thread = list_first(&space->idle_threads, struct thread, idle_node);
 	if (space->dead)
 		return NULL;
-	if (!thread)
-		return thread_new(space);
-	list_remove(&thread->idle_node);
+	if (thread) {
+		list_remove(&thread->idle_node);
+		space->idle_count--;
+	} else {
+		thread = thread_new(space);
+	}
+	lent_threads += thread != NULL;
 	return thread;
+}
+
+static void make_idle(struct space *space, struct thread *thread)
+{
+	list_prepend(&space->idle_threads, &thread->idle_node);
+	space->idle_count++;
 }
 
 void space_put_thread(struct space *space, struct thread *thread)
 {
 	handoff_rest(thread);
-	list_prepend(&space->idle_threads, &thread->idle_node);
+	lent_threads--;
+	make_idle(space, thread);
+}
+
+/* A thread is made only at its context's first run, when failing would cost the whole process. */
+bool trap_space_has_room(const struct space *space, uint32_t contexts)
+{
+	uint32_t waiting = contexts + 1 - lent_threads, to_make = waiting - min(waiting, space->idle_count);
+	return !to_make || (space->slots_used + to_make <= SLOTS_MAX && host_tasks_have_room(to_make));
 }
 
 void space_kill(struct space *space)
@@ -137,7 +156,7 @@ static int start_stub(struct space *space)
 	struct thread *thread = thread_new(space);
 	if (!thread)
 		return space->dead ? -EAGAIN : -ENOMEM;
-	space_put_thread(space, thread);
+	make_idle(space, thread);
 	return 0;
 }
 

@@ -23,7 +23,7 @@ struct space {
 	struct maker cloner;
 	struct host_task mapper;
 	struct list threads, idle_threads;
-	uint32_t slots_used;
+	uint32_t slots_used, idle_count;
 	bool dead;
 	bool unfit; /* for another process */
 
@@ -58,6 +58,7 @@ void handoff_rest(struct thread *thread);
 int trap_space_new(struct space **out);
 void trap_space_free(struct space *space);
 bool trap_space_park(struct space *space);
+bool trap_space_has_room(const struct space *space, uint32_t contexts);
 void trap_space_map(struct space *space, uint64_t addr, uint64_t length, int prot, int fd, uint64_t offset,
 		    bool populate);
 void trap_space_unmap(struct space *space, uint64_t addr, uint64_t length);

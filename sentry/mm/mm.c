@@ -203,6 +203,11 @@ static void give_birth(struct mm *mm)
 	}
 }
 
+bool mm_has_room(const struct mm *mm)
+{
+	return space_has_room(mm->space);
+}
+
 void mm_enter(struct mm *mm, struct context *context)
 {
 	COUNT_UP(mm->users);

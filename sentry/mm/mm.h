@@ -41,6 +41,8 @@ DEFINE_AUTO(mm, mm_unref)
 uint64_t mm_id(const struct mm *mm);
 struct mm_image *mm_image(struct mm *mm);
 
+/* For one more task. */
+bool mm_has_room(const struct mm *mm);
 /* Moves a task's context in or out. Leave before dropping the reference. */
 void mm_enter(struct mm *mm, struct context *context);
 void mm_leave(struct mm *mm, struct context *context);

@@ -59,6 +59,8 @@ static int copy_memory(struct task *child, struct task *parent, uint64_t flags)
 {
 	struct mm *mm = NULL;
 	if (flags & CLONE_VM) {
+		if (!mm_has_room(parent->mm))
+			return -EAGAIN;
 		mm = mm_ref(parent->mm);
 	} else {
 		int err = mm_fork(parent->mm, &mm);

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,8 @@ from bundles import RUNC, bind, make_config  # noqa: E402
 from support import KORDON  # noqa: E402
 
 FULL = {"files": 1_000_000, "folder": 100_000, "threads": 10_000, "mappings": 50_000, "heap": 8192}  # the heap in MiB
+# Each thread takes two of the host's descriptors, so a low limit on those makes that load smaller.
+FULL["threads"] = min(FULL["threads"], resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 1100)
 STEP = 10
 NOISE = 1.5
 CGROUPS = Path("/sys/fs/cgroup")

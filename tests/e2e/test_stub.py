@@ -1,6 +1,7 @@
 """No guest call reaches the host, and a guest that misuses its stub hurts only itself."""
 
 import hashlib
+import resource
 import time
 from pathlib import Path
 
@@ -27,6 +28,25 @@ class Stub(KordonTest):
     def test_rogue_guests_hurt_only_themselves(self):
         output = self.do("-v", f"{BUILD}/rogue-guest:/rogue-guest:ro", "/rogue-guest")
         self.assertRegex(output, r"\A\d+ passed, 0 failed, 0 skipped\n\Z")
+
+    def test_a_thread_is_refused_when_the_host_has_no_descriptors_for_it(self):
+        program = """import threading
+threading.stack_size(1 << 16)
+for _ in range(2):
+    done, threads = threading.Event(), []
+    try:
+        while True:
+            thread = threading.Thread(target=done.wait)
+            thread.start()
+            threads.append(thread)
+    except RuntimeError:
+        print(50 < len(threads) < 128, open("/etc/passwd").read(4))
+    done.set()
+    for thread in threads:
+        thread.join()"""
+        output = self.do("python3", "-c", program,
+                         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512)))
+        self.assertEqual(output, "True root\n" * 2)
 
     def test_an_idle_sandbox_uses_no_cpu(self):
         pids = self.idle_sandbox()
