@@ -14,6 +14,8 @@ enum {
 
 /* About what a sleep and a wake-up would cost in a virtual machine, where an idle core halts. */
 #define SPIN_CYCLES 200000
+/* When others already sleep on it, there are more threads than cores, or the holder is slow. */
+#define CROWDED_SPIN_CYCLES 10000
 
 void host_futex_wait(const uint32_t *word, uint32_t value, nanos timeout, bool shared)
 {
@@ -36,9 +38,12 @@ void mutex_lock(struct mutex *mutex)
 {
 	if (likely(mutex_try_lock(mutex)))
 		return;
-	for (uint64_t start = __builtin_ia32_rdtsc(); __builtin_ia32_rdtsc() - start < SPIN_CYCLES;) {
-		if (READ_ONCE(mutex->state) == FREE && mutex_try_lock(mutex))
+	for (uint64_t start = __builtin_ia32_rdtsc();;) {
+		uint32_t state = READ_ONCE(mutex->state);
+		if (state == FREE && mutex_try_lock(mutex))
 			return;
+		if (__builtin_ia32_rdtsc() - start > (state == CONTENDED ? CROWDED_SPIN_CYCLES : SPIN_CYCLES))
+			break;
 		__builtin_ia32_pause();
 	}
 	while (__atomic_exchange_n(&mutex->state, CONTENDED, __ATOMIC_ACQUIRE) != FREE)

@@ -56,6 +56,7 @@ struct vma {
 };
 
 #define RETIRED_MAX 128
+#define SIZE_CLASSES 16
 
 struct retired {
 	frame_t first;
@@ -81,6 +82,7 @@ struct mm {
 	uint32_t vma_count;
 	uint64_t mapped, peak_mapped, data; /* in bytes */
 	uint64_t search_from; /* the search for free addresses goes down from here */
+	uint64_t crowded_search_from[SIZE_CLASSES]; /* where it last ended among many mappings, or 0 */
 	struct list fresh; /* mappings that the platform has not heard of */
 	bool lock_future, never_patch;
 	bool starved; /* a copy found no memory, and could not sleep to get some */
@@ -148,6 +150,7 @@ bool vmas_cover(const struct mm *mm, uint64_t start, uint64_t end);
 bool range_is_free(const struct mm *mm, uint64_t start, uint64_t end);
 /* `hint` is taken if it is free. -ENOMEM if there is no room. */
 MUST_USE int64_t find_free_range(struct mm *mm, uint64_t hint, uint64_t length, bool low);
+void note_free_range(struct mm *mm, uint64_t end);
 
 /* pagetable.c */
 

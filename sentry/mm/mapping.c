@@ -25,7 +25,7 @@ void remove_range(struct mm *mm, uint64_t start, uint64_t end)
 		vma_free(vma);
 	}
 	ptes_prune(mm, start, end);
-	mm->search_from = max(mm->search_from, min(end, mm_layout()->mmap_top));
+	note_free_range(mm, end);
 }
 
 int mm_unmap(struct mm *mm, uint64_t addr, uint64_t length)

@@ -228,12 +228,17 @@ uint32_t mm_users(const struct mm *mm)
 }
 
 /* Pages of host files lie in the host's cache, which the sandbox neither holds nor pays for. */
+uint64_t mm_peak_resident(const struct mm *mm)
+{
+	return PAGES(mm->peak_frames);
+}
+
 struct mm_usage mm_usage(struct mm *mm)
 {
 	struct mm_usage usage = { .mapped = mm->mapped,
 				  .peak_mapped = mm->peak_mapped,
 				  .resident = PAGES(mm->frames),
-				  .peak_resident = PAGES(mm->peak_frames),
+				  .peak_resident = mm_peak_resident(mm),
 				  .data = mm->data,
 				  .tables = PAGES(mm->leaf_count) };
 	for_each_vma(mm, vma, 0, GUEST_TOP) {

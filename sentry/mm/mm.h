@@ -111,7 +111,9 @@ struct mm_usage {
 	uint64_t anonymous, file, shared; /* the parts of `resident` */
 	uint64_t data, stack, code, tables, locked;
 };
+/* Looks at every mapping. */
 struct mm_usage mm_usage(struct mm *mm);
+uint64_t mm_peak_resident(const struct mm *mm);
 
 /* One mapping, for /proc/PID/maps. Pointers are borrowed. */
 struct mapping_info {

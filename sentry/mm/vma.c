@@ -1,6 +1,7 @@
 /* The tree of a space's mappings. */
 #include "sentry/mm/internal.h"
 
+#define CROWDED_VMAS 512
 /* Where MAP_32BIT puts things. */
 #define LOW_START GIB
 #define LOW_END (2 * GIB)
@@ -216,6 +217,23 @@ static uint64_t search_down(const struct mm *mm, uint64_t bottom, uint64_t top, 
 	return 0;
 }
 
+/* Small gaps would have to be passed again and again, so each class of sizes goes on where it left off. */
+static uint64_t search_crowded(struct mm *mm, uint64_t length)
+{
+	uint64_t *from = &mm->crowded_search_from[min(63 - __builtin_clzll(length >> PAGE_BITS | 1), SIZE_CLASSES - 1)];
+	uint64_t found = search_down(mm, GUEST_BOTTOM, *from ?: mm->search_from, length);
+	*from = found ? found + length : 0;
+	return found;
+}
+
+void note_free_range(struct mm *mm, uint64_t end)
+{
+	end = min(end, mm_layout()->mmap_top);
+	mm->search_from = max(mm->search_from, end);
+	for (uint64_t *from = mm->crowded_search_from; from < mm->crowded_search_from + SIZE_CLASSES; from++)
+		*from = *from ? max(*from, end) : 0;
+}
+
 int64_t find_free_range(struct mm *mm, uint64_t hint, uint64_t length, bool low)
 {
 	if (hint >= GUEST_BOTTOM && range_is_valid(hint, length) && (!low || hint + length <= LOW_END)) {
@@ -229,7 +247,7 @@ int64_t find_free_range(struct mm *mm, uint64_t hint, uint64_t length, bool low)
 	/* Skip what is known to be full, so that many mappings do not make each new one slow. */
 	for (struct vma *vma; (vma = vma_at(mm, mm->search_from - 1)) && guarded_start(vma) > GUEST_BOTTOM;)
 		mm->search_from = guarded_start(vma);
-	uint64_t found = search_down(mm, GUEST_BOTTOM, mm->search_from, length)
-				 ?: search_down(mm, GUEST_BOTTOM, GUEST_TOP, length);
-	return (int64_t)found ?: -ENOMEM;
+	uint64_t found = mm->vma_count > CROWDED_VMAS ? search_crowded(mm, length)
+						      : search_down(mm, GUEST_BOTTOM, mm->search_from, length);
+	return (int64_t)(found ?: search_down(mm, GUEST_BOTTOM, GUEST_TOP, length)) ?: -ENOMEM;
 }

@@ -15,7 +15,7 @@ void task_leave_mm(struct task *task)
 	if (!task->mm)
 		return;
 	futex_leave_mm(task);
-	task->usage.peak_resident = max(task->usage.peak_resident, mm_usage(task->mm).peak_resident);
+	task->usage.peak_resident = max(task->usage.peak_resident, mm_peak_resident(task->mm));
 	mm_leave(task->mm, task->context);
 	mm_unref(TAKE(task->mm));
 	if (task->vfork_parent)

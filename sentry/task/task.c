@@ -223,7 +223,7 @@ struct usage task_usage(struct task *task)
 	usage.cpu_time = task_cpu_time(task);
 	usage.sleeps = task->caller.sleeps;
 	if (task->mm)
-		usage.peak_resident = max(usage.peak_resident, mm_usage(task->mm).peak_resident);
+		usage.peak_resident = max(usage.peak_resident, mm_peak_resident(task->mm));
 	return usage;
 }
 
