@@ -7,7 +7,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 LABELS, WIDTH, ROW, BAR, TOP = 110, 720, 30, 11, 44
-LOWEST, HIGHEST = 0.25, 32
+LOWEST, HIGHEST = 0.25, 64
 COLOURS = {"Kordon": "#1a7f64", "gVisor": "#b0b7c0"}
 INK = "#24292f"
 
@@ -40,7 +40,7 @@ def bar(y: float, ratio: float, colour: str) -> str:
 def main() -> None:
     jobs = ratios()
     height = TOP + len(jobs) * ROW + 24
-    parts = [box(0, 0, WIDTH, height, "white"), text(10, 22, "Time against runc, on a log scale; shorter is faster")]
+    parts = [box(0, 0, WIDTH, height, "white"), text(10, 22, "Time against runc, on a log scale; left is faster")]
     for i, (name, colour) in enumerate(COLOURS.items()):
         parts += [box(WIDTH - 170 + 80 * i, 12, BAR, BAR, colour), text(WIDTH - 154 + 80 * i, 22, name)]
     for row, (job, of) in enumerate(jobs.items()):
