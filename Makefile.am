@@ -86,7 +86,7 @@ check-programs: $(check_PROGRAMS)
 
 # The fragments list only what is compiled. Every other source file reaches the tarball by its suffix.
 DIST_FOLDERS = cli docs fs net platform sentry syscall-tables tests
-DIST_SUFFIXES = bin c h S go js json jsonl ld lds md mjs png py sh svg svg tbl txt zst
+DIST_SUFFIXES = bin c h S go js json jsonl ld lds md mjs png py sh svg tbl txt zst
 dist-hook:
 	$(AM_V_GEN)cd $(srcdir) && find $(DIST_FOLDERS) -type f \( -false $(DIST_SUFFIXES:%=-o -name '*.%') \) \
 		-exec cp --parents --preserve=timestamps --update -t '$(abspath $(distdir))' {} +
