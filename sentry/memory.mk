@@ -21,5 +21,6 @@ libsentry_a_SOURCES += \
 	sentry/patch/rewrite.c \
 	sentry/sys/memory.c
 
-guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c tests/guest/memory_model.c
+guest_tests_SOURCES += tests/guest/callsites.c tests/guest/memory.c tests/guest/memory_model.c \
+	tests/guest/placement.c
 unit_tests_SOURCES += tests/unit/patch.c
