@@ -227,12 +227,12 @@ uint32_t mm_users(const struct mm *mm)
 	return mm->users;
 }
 
-/* Pages of host files lie in the host's cache, which the sandbox neither holds nor pays for. */
 uint64_t mm_peak_resident(const struct mm *mm)
 {
 	return PAGES(mm->peak_frames);
 }
 
+/* Pages of host files lie in the host's cache, which the sandbox neither holds nor pays for. */
 struct mm_usage mm_usage(struct mm *mm)
 {
 	struct mm_usage usage = { .mapped = mm->mapped,
